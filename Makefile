@@ -1,0 +1,31 @@
+EXTENSION = cubeext
+MODULE_big = cubeext
+DATA = $(wildcard sql/cubeext--*.sql)
+
+SOURCES = $(wildcard src/*.c src/*/*.c)
+HEADER_FILES = $(wildcard src/*.h src/*/*.h)
+OBJS = $(SOURCES:.c=.o)
+
+PG_CPPFLAGS = -iquote src -include src/compat.h
+PG_CFLAGS = -std=gnu11 -O3 -fno-semantic-interposition -Wno-declaration-after-statement
+SHLIB_LINK = -lzstd -lm -Wl,--version-script=src/exports.map
+EXTRA_CLEAN = results
+
+PG_CONFIG ?= $(firstword $(wildcard /usr/lib/postgresql/15/bin/pg_config) pg_config)
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+
+# JIT inlining has nothing to gain from this library.
+override with_llvm = no
+
+ifneq ($(wildcard $(PGXS)),)
+include $(PGXS)
+$(OBJS): $(HEADER_FILES)
+endif
+
+.PHONY: test demo bench format lint
+
+test demo bench:
+	scripts/$@ $(ARGS)
+
+format:
+	clang-format -i $(SOURCES) $(HEADER_FILES)

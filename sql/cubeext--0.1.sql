@@ -1,0 +1,142 @@
+\echo Use "CREATE EXTENSION cubeext" to load this file. \quit
+
+CREATE SCHEMA cubeext;
+GRANT USAGE ON SCHEMA cubeext TO PUBLIC;
+
+CREATE FUNCTION cubeext.require_preload() RETURNS void
+    AS 'MODULE_PATHNAME', 'cubeext_require_preload' LANGUAGE C;
+SELECT cubeext.require_preload();
+DROP FUNCTION cubeext.require_preload();
+
+-- Internals
+
+CREATE FUNCTION cubeext.access_method(internal) RETURNS table_am_handler
+    AS 'MODULE_PATHNAME', 'cubeext_access_method' LANGUAGE C;
+CREATE ACCESS METHOD cubeext TYPE TABLE HANDLER cubeext.access_method;
+
+CREATE FUNCTION cubeext.capture_change() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cubeext_capture_change' LANGUAGE C;
+REVOKE ALL ON FUNCTION cubeext.capture_change() FROM PUBLIC;
+
+CREATE FUNCTION cubeext.cube_scan(internal, VARIADIC "any") RETURNS SETOF record
+    AS 'MODULE_PATHNAME', 'cubeext_cube_scan' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 1000;
+
+-- The catalogs are materialized views, which SQL cannot write and publications leave out.
+
+CREATE MATERIALIZED VIEW cubeext.segment_catalog USING heap AS
+SELECT NULL::oid AS cube, NULL::oid AS relation, NULL::boolean AS published,
+       NULL::bigint AS signature, NULL::bigint AS design_identity,
+       NULL::bigint AS rows, NULL::bigint AS size_bytes,
+       NULL::bigint AS source_rows, NULL::bigint AS source_bytes,
+       NULL::integer AS algorithm, NULL::float8 AS overlap_ratio, NULL::bigint AS spills,
+       NULL::timestamptz AS built_at, NULL::float8 AS build_seconds
+WHERE false;
+CREATE INDEX segment_catalog_cube ON cubeext.segment_catalog (cube);
+
+CREATE MATERIALIZED VIEW cubeext.job_catalog USING heap AS
+SELECT NULL::bigint AS id, NULL::oid AS role, NULL::text AS cube_name, NULL::text AS statement,
+       NULL::text[] AS settings, NULL::integer AS state, NULL::integer AS attempts,
+       NULL::integer AS pid, NULL::timestamptz AS submitted_at, NULL::timestamptz AS started_at,
+       NULL::timestamptz AS finished_at, NULL::text AS steps, NULL::text AS sqlstate,
+       NULL::text AS error
+WHERE false;
+CREATE UNIQUE INDEX job_catalog_id ON cubeext.job_catalog (id);
+CREATE SEQUENCE cubeext.job_id;
+
+-- Default privileges must not open the internals to anyone.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT DISTINCT CASE WHEN acl.grantee = 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+        FROM pg_class, aclexplode(relacl) acl
+        WHERE relnamespace = 'cubeext'::regnamespace AND acl.grantee <> relowner
+    LOOP
+        EXECUTE 'REVOKE ALL ON cubeext.segment_catalog, cubeext.job_catalog, cubeext.job_id FROM '
+            || grantee;
+    END LOOP;
+END
+$$;
+
+-- Statements
+
+CREATE FUNCTION cubeext.execute(statement text) RETURNS void
+    AS 'MODULE_PATHNAME', 'cubeext_execute' LANGUAGE C STRICT;
+
+CREATE FUNCTION cubeext.refresh(cube regclass) RETURNS void
+    AS 'MODULE_PATHNAME', 'cubeext_refresh' LANGUAGE C STRICT;
+
+CREATE FUNCTION cubeext.submit(statement text) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'cubeext_submit' LANGUAGE C STRICT;
+
+CREATE FUNCTION cubeext.wait(job bigint) RETURNS text
+    AS 'MODULE_PATHNAME', 'cubeext_wait' LANGUAGE C STRICT;
+
+CREATE FUNCTION cubeext.cancel(job bigint) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'cubeext_cancel' LANGUAGE C STRICT;
+
+-- Inspection
+
+CREATE FUNCTION cubeext.definition(cube regclass) RETURNS text
+    AS 'MODULE_PATHNAME', 'cubeext_definition' LANGUAGE C STRICT STABLE;
+
+CREATE FUNCTION cubeext.cuboid_tree(cube regclass) RETURNS text
+    AS 'MODULE_PATHNAME', 'cubeext_cuboid_tree' LANGUAGE C STRICT STABLE;
+
+CREATE FUNCTION cubeext.explain(query text)
+    RETURNS TABLE (cube regclass, used boolean, cuboid text, reason text, hint text)
+    AS 'MODULE_PATHNAME', 'cubeext_explain' LANGUAGE C STRICT;
+
+CREATE FUNCTION cubeext.estimate(statement text)
+    RETURNS TABLE (dimensions text[], rows bigint, size_bytes bigint)
+    AS 'MODULE_PATHNAME', 'cubeext_estimate' LANGUAGE C STRICT;
+
+CREATE FUNCTION cubeext.verify(cube regclass)
+    RETURNS TABLE (cuboid text, key text, measure text, stored text, expected text)
+    AS 'MODULE_PATHNAME', 'cubeext_verify' LANGUAGE C STRICT;
+
+-- Views. Each shows a role what is its own, and pg_read_all_stats everything.
+
+CREATE FUNCTION cubeext.list_cubes()
+    RETURNS TABLE (cube regclass, state text, reason text, fact_table regclass, dimensions text[],
+                   measures text[], size_bytes bigint, expansion_rate float8,
+                   pending_changes bigint)
+    AS 'MODULE_PATHNAME', 'cubeext_list_cubes' LANGUAGE C STABLE;
+CREATE VIEW cubeext.cubes AS SELECT * FROM cubeext.list_cubes();
+
+CREATE FUNCTION cubeext.list_segments()
+    RETURNS TABLE (cube regclass, segment regclass, range_start text, range_end text, rows bigint,
+                   source_rows bigint, size_bytes bigint, algorithm text, overlap_ratio float8,
+                   spills bigint, built_at timestamptz, build_seconds float8)
+    AS 'MODULE_PATHNAME', 'cubeext_list_segments' LANGUAGE C STABLE;
+CREATE VIEW cubeext.segments AS SELECT * FROM cubeext.list_segments();
+
+CREATE FUNCTION cubeext.list_cuboids()
+    RETURNS TABLE (cube regclass, dimensions text[], rows bigint, size_bytes bigint)
+    AS 'MODULE_PATHNAME', 'cubeext_list_cuboids' LANGUAGE C STABLE;
+CREATE VIEW cubeext.cuboids AS SELECT * FROM cubeext.list_cuboids();
+
+CREATE FUNCTION cubeext.list_progress()
+    RETURNS TABLE (cube regclass, cube_name text, job bigint, pid integer, phase text,
+                   fraction float8, started_at timestamptz)
+    AS 'MODULE_PATHNAME', 'cubeext_list_progress' LANGUAGE C;
+CREATE VIEW cubeext.progress AS
+SELECT cube, cube_name, job, pid, phase, round(100 * fraction::numeric, 1) AS percent,
+       rpad(repeat('#', (20 * fraction)::integer), 20, '.') AS bar, elapsed,
+       CASE WHEN fraction > 0.005
+            THEN date_trunc('second', elapsed * (1 - fraction) / fraction) END AS time_left
+FROM cubeext.list_progress(), LATERAL (SELECT clock_timestamp() - started_at AS elapsed) clock;
+
+CREATE VIEW cubeext.jobs WITH (security_barrier) AS
+SELECT id AS job,
+       (ARRAY['queued', 'running', 'succeeded', 'failed', 'cancelled'])[state + 1] AS state,
+       cube_name, statement, role::regrole, pid, attempts, submitted_at, started_at, finished_at,
+       coalesce(started_at, finished_at, clock_timestamp()) - submitted_at AS queue_time,
+       coalesce(finished_at, clock_timestamp()) - started_at AS run_time,
+       steps::jsonb, sqlstate, error
+FROM cubeext.job_catalog
+WHERE pg_has_role(role, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+
+GRANT SELECT ON cubeext.cubes, cubeext.segments, cubeext.cuboids, cubeext.progress, cubeext.jobs
+    TO PUBLIC;

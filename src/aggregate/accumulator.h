@@ -1,0 +1,94 @@
+/*
+ * accumulator.h
+ *	  The kinds of state that measures are computed from.
+ *
+ * An accumulator turns each input value into the lanes of a one-row group, and
+ * the lanes of a finished group into a value. Combining is up to the lanes.
+ * A new kind is a file that defines an AccumulatorKind, an id here, and the
+ * aggregates that use it in measure.c.
+ */
+#ifndef CUBEEXT_ACCUMULATOR_H
+#define CUBEEXT_ACCUMULATOR_H
+
+#include "nodes/primnodes.h"
+
+#include "aggregate/batch.h"
+
+#define MAX_ACCUMULATOR_LANES 8
+
+/* Segments store these numbers: only append. */
+typedef enum AccumulatorKindId
+{
+	ACCUMULATE_ROWS,
+	ACCUMULATE_NULLS,
+	ACCUMULATE_INTEGER_SUM,
+	ACCUMULATE_DECIMAL_SUM,
+	ACCUMULATE_FLOAT_SUM,
+	ACCUMULATE_WORD_EXTREME,
+	ACCUMULATE_DECIMAL_EXTREME,
+	ACCUMULATE_BOXED_EXTREME,
+	ACCUMULATOR_KINDS
+} AccumulatorKindId;
+
+/* What an accumulator computes, apart from its argument. Stored in segments and plans. */
+typedef struct AccumulatorSpec
+{
+	uint64 identity; /* of the whole, argument included; the catalog sets it */
+	uint16 kind;
+	bool is_min;
+	Oid type;
+	Oid collation;
+} AccumulatorSpec;
+
+typedef struct Accumulator
+{
+	AccumulatorSpec spec;
+	const struct AccumulatorKind *kind;
+	ValueType type;
+	Expr *argument; /* NULL where no input is read */
+	int first_lane;
+	void *private; /* the kind's, made on first use */
+	MemoryContext context;
+} Accumulator;
+
+typedef struct AccumulatorKind
+{
+	int nlanes;
+	LaneOp ops[MAX_ACCUMULATOR_LANES];
+
+	/* Sets the lanes that are not absent, allocating in the current context. */
+	void (*load)(const Accumulator *accumulator, const Vector *input, int rows,
+				 const int64 **lanes);
+
+	/* The value of a group that has some non-NULL input. Float sums give a float8. */
+	Datum (*finish)(const Accumulator *accumulator, const int64 *state);
+
+	BoxMerge merge; /* for a LANE_BOX; its argument is the accumulator */
+} AccumulatorKind;
+
+extern const AccumulatorKind rows_accumulator;
+extern const AccumulatorKind nulls_accumulator;
+extern const AccumulatorKind integer_sum_accumulator;
+extern const AccumulatorKind decimal_sum_accumulator;
+extern const AccumulatorKind float_sum_accumulator;
+extern const AccumulatorKind word_extreme_accumulator;
+extern const AccumulatorKind decimal_extreme_accumulator;
+extern const AccumulatorKind boxed_extreme_accumulator;
+
+/* A lane for load() to write some rows of, created full of its identity on first use. */
+static inline int64 *
+sparse_lane(const Accumulator *accumulator, const int64 **lanes, int lane)
+{
+	if (unlikely(lanes[lane] == NULL))
+	{
+		int64 *words = palloc_array(int64, BATCH_ROWS);
+		int64 identity = lane_identity(accumulator->kind->ops[lane]);
+
+		for (int i = 0; i < BATCH_ROWS; i++)
+			words[i] = identity;
+		lanes[lane] = words;
+	}
+	return (int64 *) lanes[lane];
+}
+
+#endif

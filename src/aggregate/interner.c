@@ -1,0 +1,181 @@
+/*
+ * interner.c
+ *	  An open-addressing table from images to codes.
+ *
+ * A slot holds values of up to eight bytes itself, so the usual probe touches
+ * one cache line and follows no pointer; simplehash cannot do that.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "aggregate/interner.h"
+
+#define INITIAL_SLOT_BITS 6
+
+typedef struct InternerSlot
+{
+	uint64 word;
+	uint32 size;
+	uint32 entry; /* the code plus one; zero in a free slot */
+} InternerSlot;
+
+static inline uint64
+slot_home(const Interner *interner, uint64 word)
+{
+	return hash_word(word) >> (64 - interner->slot_bits);
+}
+
+static inline uint64
+slot_count(const Interner *interner)
+{
+	return UINT64CONST(1) << interner->slot_bits;
+}
+
+static void
+allocate_slots(Interner *interner, int bits)
+{
+	interner->slot_bits = bits;
+	interner->slots = MemoryContextAllocExtended(interner->context, sizeof(InternerSlot) << bits,
+												 MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+}
+
+Interner *
+interner_create(Oid type)
+{
+	Interner *interner = palloc_object(Interner);
+
+	interner->type = value_type(type);
+	interner->context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext interner", 0, 4096, 262144);
+	interner_reset(interner);
+	return interner;
+}
+
+void
+interner_reset(Interner *interner)
+{
+	MemoryContextReset(interner->context);
+	interner->count = 0;
+	interner->null_code = NO_CODE;
+	allocate_slots(interner, INITIAL_SLOT_BITS);
+	interner->values =
+		MemoryContextAlloc(interner->context, sizeof(Datum) * slot_count(interner) / 2);
+}
+
+Size
+interner_memory(const Interner *interner)
+{
+	return MemoryContextMemAllocated(interner->context, false);
+}
+
+static void
+grow(Interner *interner)
+{
+	InternerSlot *old = interner->slots;
+	uint64 old_count = slot_count(interner);
+
+	allocate_slots(interner, interner->slot_bits + 1);
+	interner->values = repalloc_huge(interner->values, sizeof(Datum) * old_count);
+	for (uint64 i = 0; i < old_count; i++)
+	{
+		if (old[i].entry == 0)
+			continue;
+
+		uint64 at = slot_home(interner, old[i].word);
+
+		while (interner->slots[at].entry != 0)
+			at = (at + 1) & (slot_count(interner) - 1);
+		interner->slots[at] = old[i];
+	}
+	pfree(old);
+}
+
+static uint32
+append_value(Interner *interner, Datum value)
+{
+	uint32 code = interner->count++;
+
+	interner->values[code] = value;
+	if (interner->count == slot_count(interner) / 2)
+		grow(interner);
+	return code;
+}
+
+static pg_noinline uint32
+insert(Interner *interner, InternerSlot *slot, uint64 word, uint32 size, Datum value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(interner->context);
+
+	value = value_copy(&interner->type, value);
+	MemoryContextSwitchTo(caller);
+	*slot = (InternerSlot){word, size, interner->count + 1};
+	return append_value(interner, value);
+}
+
+static pg_attribute_always_inline uint32
+encode(Interner *interner, Datum value, bool by_value)
+{
+	Image image = by_value ? (Image){NULL, 0} : value_image(&interner->type, value);
+	uint64 word = by_value ? value : image_word(image);
+
+	for (uint64 at = slot_home(interner, word);; at = (at + 1) & (slot_count(interner) - 1))
+	{
+		InternerSlot *slot = &interner->slots[at];
+
+		if (unlikely(slot->entry == 0))
+			return insert(interner, slot, word, image.size, value);
+		if (slot->word == word && slot->size == image.size &&
+			(image.size <= 8 ||
+			 images_equal(image, value_image(&interner->type, interner->values[slot->entry - 1]))))
+			return slot->entry - 1;
+	}
+}
+
+uint32
+interner_encode_one(Interner *interner, Datum value, bool isnull)
+{
+	if (!isnull)
+		return encode(interner, value_normalize(&interner->type, value), interner->type.by_value);
+	if (interner->null_code == NO_CODE)
+		interner->null_code = append_value(interner, (Datum) 0);
+	return interner->null_code;
+}
+
+void
+interner_encode(Interner *interner, const Vector *vector, int rows, uint32 *codes)
+{
+	if (vector->nulls != NULL)
+		for (int i = 0; i < rows; i++)
+			codes[i] = interner_encode_one(interner, vector->values[i], vector->nulls[i]);
+	else if (interner->type.by_value)
+		for (int i = 0; i < rows; i++)
+			codes[i] = encode(interner, vector->values[i], true);
+	else
+		for (int i = 0; i < rows; i++)
+			codes[i] = encode(interner, vector->values[i], false);
+}
+
+static inline int
+compare_codes(const uint32 *a, const uint32 *b, const Interner *interner)
+{
+	if (*a == interner->null_code || *b == interner->null_code)
+		return (*b == interner->null_code) - (*a == interner->null_code);
+	return value_compare(&interner->type, interner->values[*a], interner->values[*b]);
+}
+
+#define ST_SORT sort_codes
+#define ST_ELEMENT_TYPE uint32
+#define ST_COMPARE(a, b, interner) compare_codes(a, b, interner)
+#define ST_COMPARE_ARG_TYPE const Interner
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+void
+interner_sort(const Interner *interner, uint32 *codes, uint32 count)
+{
+	sort_codes(codes, count, interner);
+}

@@ -1,0 +1,186 @@
+/*
+ * sum.c
+ *	  Sums of integers, numerics and floats.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/float.h"
+#include "utils/fmgrprotos.h"
+
+#include "aggregate/accumulator.h"
+#include "aggregate/decimal.h"
+
+/* smallint and integer add up in 64 bits, as they do in PostgreSQL. */
+
+static void
+load_integers(const Accumulator *accumulator, const Vector *input, int rows, const int64 **lanes)
+{
+	lanes[0] = (const int64 *) input->values;
+}
+
+static Datum
+finish_integers(const Accumulator *accumulator, const int64 *state)
+{
+	return Int64GetDatum(state[0]);
+}
+
+const AccumulatorKind integer_sum_accumulator = {1, {LANE_ADD}, load_integers, finish_integers};
+
+/*
+ * bigint and numeric are cut into limbs of eight digits, which add up without
+ * carries for 92 billion rows. What fits no decimal is summed as a numeric.
+ */
+#define LIMB_DIGITS 8
+#define LIMB INT64CONST(100000000)
+
+enum
+{
+	LANE_FINE_FRACTION, /* units of 1e-16 */
+	LANE_FRACTION,
+	LANE_UNITS,
+	LANE_HIGH,
+	LANE_TOP, /* units of 1e16 */
+	LANE_SCALE,
+	LANE_REST,
+	DECIMAL_LANES
+};
+
+static inline void
+load_whole_part(const Accumulator *accumulator, const int64 **lanes, int row, int64 whole)
+{
+	if (unlikely(whole >= LIMB || whole <= -LIMB))
+	{
+		sparse_lane(accumulator, lanes, LANE_HIGH)[row] = whole / LIMB % LIMB;
+		if (whole / LIMB / LIMB != 0)
+			sparse_lane(accumulator, lanes, LANE_TOP)[row] = whole / LIMB / LIMB;
+		whole %= LIMB;
+	}
+	sparse_lane(accumulator, lanes, LANE_UNITS)[row] = whole;
+}
+
+static inline void
+load_decimal(const Accumulator *accumulator, const int64 **lanes, int row, int64 mantissa,
+			 int scale)
+{
+	if (scale > 0)
+	{
+		int64 fraction = mantissa % powers_of_ten[scale];
+
+		mantissa /= powers_of_ten[scale];
+		if (scale <= LIMB_DIGITS)
+			fraction *= powers_of_ten[LIMB_DIGITS - scale];
+		else
+		{
+			fraction *= powers_of_ten[MAX_DECIMAL_SCALE - scale];
+			sparse_lane(accumulator, lanes, LANE_FINE_FRACTION)[row] = fraction % LIMB;
+			fraction /= LIMB;
+		}
+		sparse_lane(accumulator, lanes, LANE_FRACTION)[row] = fraction;
+		sparse_lane(accumulator, lanes, LANE_SCALE)[row] = scale;
+	}
+	load_whole_part(accumulator, lanes, row, mantissa);
+}
+
+static void
+load_decimals(const Accumulator *accumulator, const Vector *input, int rows, const int64 **lanes)
+{
+	for (int i = 0; i < rows; i++)
+	{
+		int64 mantissa;
+		int scale;
+
+		if (accumulator->type.oid == INT8OID)
+			load_whole_part(accumulator, lanes, i, DatumGetInt64(input->values[i]));
+		else if (vector_is_null(input, i))
+			continue;
+		else if (vector_decimal(input, i, &mantissa, &scale))
+			load_decimal(accumulator, lanes, i, mantissa, scale);
+		else
+			sparse_lane(accumulator, lanes, LANE_REST)[i] =
+				(int64) box_value(&accumulator->type, input->values[i]);
+	}
+}
+
+static const Box *
+merge_numerics(void *argument, const Box *state, const Box *input)
+{
+	const Accumulator *accumulator = argument;
+	Numeric sum = numeric_add_opt_error((Numeric) state->data, (Numeric) input->data, NULL);
+
+	return box_value(&accumulator->type, NumericGetDatum(sum));
+}
+
+static Numeric
+limbs_to_numeric(const int64 *state, int scale)
+{
+	if (state[LANE_TOP] == 0 && state[LANE_FINE_FRACTION] == 0 && scale <= LIMB_DIGITS)
+	{
+		int128 whole = (int128) state[LANE_HIGH] * LIMB + state[LANE_UNITS];
+		int128 mantissa = whole * powers_of_ten[scale] +
+						  state[LANE_FRACTION] / powers_of_ten[LIMB_DIGITS - scale];
+
+		if (mantissa == (int64) mantissa)
+			return decimal_to_numeric((int64) mantissa, scale);
+	}
+
+	Numeric sum = int64_to_numeric(0);
+
+	for (int lane = LANE_TOP; lane >= LANE_UNITS; lane--)
+		sum = numeric_add_opt_error(numeric_mul_opt_error(sum, int64_to_numeric(LIMB), NULL),
+									int64_to_numeric(state[lane]), NULL);
+	sum = numeric_add_opt_error(sum, decimal_to_numeric(state[LANE_FRACTION], LIMB_DIGITS), NULL);
+	sum = numeric_add_opt_error(
+		sum, decimal_to_numeric(state[LANE_FINE_FRACTION], MAX_DECIMAL_SCALE), NULL);
+	return DatumGetNumeric(
+		DirectFunctionCall2(numeric_trunc, NumericGetDatum(sum), Int32GetDatum(scale)));
+}
+
+static Datum
+finish_decimals(const Accumulator *accumulator, const int64 *state)
+{
+	Numeric sum = limbs_to_numeric(state, (int) Max(state[LANE_SCALE], 0));
+	const Box *rest = (const Box *) state[LANE_REST];
+
+	return NumericGetDatum(rest ? numeric_add_opt_error(sum, (Numeric) rest->data, NULL) : sum);
+}
+
+const AccumulatorKind decimal_sum_accumulator = {
+	DECIMAL_LANES,	{LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_MAX, LANE_BOX},
+	load_decimals,	finish_decimals,
+	merge_numerics,
+};
+
+/* Floats also count their NaNs and infinities, to tell those from an overflow. */
+
+static void
+load_floats(const Accumulator *accumulator, const Vector *input, int rows, const int64 **lanes)
+{
+	int64 *sums = sparse_lane(accumulator, lanes, 0);
+	bool is_real = accumulator->type.oid == FLOAT4OID;
+
+	for (int i = 0; i < rows; i++)
+	{
+		double value =
+			is_real ? DatumGetFloat4(input->values[i]) : DatumGetFloat8(input->values[i]);
+
+		if (vector_is_null(input, i))
+			continue;
+		sums[i] = float_to_lane(value);
+		if (unlikely(!isfinite(value)))
+			sparse_lane(accumulator, lanes, 1)[i] = 1;
+	}
+}
+
+static Datum
+finish_floats(const Accumulator *accumulator, const int64 *state)
+{
+	if (!isfinite(lane_to_float(state[0])) && state[1] == 0)
+		float_overflow_error();
+	return Float8GetDatum(lane_to_float(state[0]));
+}
+
+const AccumulatorKind float_sum_accumulator = {
+	2, {LANE_FLOAT_ADD, LANE_ADD}, load_floats, finish_floats};

@@ -1,0 +1,111 @@
+/*
+ * cuboids.h
+ *	  The second half of a build: splits, or an older segment, to cuboids.
+ *
+ * Layered: merge the splits into the base cuboid, and derive each other cuboid
+ * from its smallest finished ancestor. Fast: derive every cuboid of each split
+ * in that same way, and then merge each cuboid once.
+ *
+ * DimSets here are of the segment's keys, which are in sort order.
+ */
+#ifndef CUBEEXT_CUBOIDS_H
+#define CUBEEXT_CUBOIDS_H
+
+#include "storage/condition_variable.h"
+
+#include "build/splits.h"
+#include "storage/merge.h"
+
+#define MAX_BASE_PARTS 16
+#define MAX_LANES (1 + MAX_MEASURES * (MAX_ACCUMULATOR_LANES + 1))
+
+typedef struct CuboidTask
+{
+	DimSet keys;
+	bool in_segment; /* else it is written to a temporary file */
+	bool optional;	 /* it may be copied from there to the segment */
+	bool done;
+	RunRef run;
+} CuboidTask;
+
+/* Shared by the participants, and followed by its arrays. */
+typedef struct CuboidWork
+{
+	bool fast;
+	DimSet all_keys;
+	DimSet varying;
+	uint32 cardinalities[MAX_KEYS];
+	int nsplits;
+	int ntasks;
+
+	/* An older segment to derive from, when there are no splits */
+	Oid old_segment;
+	int old_keys[MAX_KEYS];
+	int old_lanes[MAX_LANES];
+
+	/* The base cuboid is merged in ranges; part i starts at base_bounds[i] */
+	int base_parts;
+	uint32 base_bounds[MAX_BASE_PARTS][MAX_KEYS];
+	RunRef base_runs[MAX_BASE_PARTS];
+
+	pg_atomic_uint32 next; /* task, split or part */
+	slock_t lock;		   /* for the tasks' "done" */
+	ConditionVariable task_done;
+
+	CuboidTask tasks[FLEXIBLE_ARRAY_MEMBER]; /* each after its ancestors; with splits, the first has
+												all keys */
+} CuboidWork;
+
+static inline Split *
+work_splits(const CuboidWork *work)
+{
+	return (Split *) &work->tasks[work->ntasks];
+}
+
+/* Under the fast algorithm, a split's run for each task. */
+static inline RunRef *
+work_split_runs(const CuboidWork *work, int split)
+{
+	return (RunRef *) &work_splits(work)[work->nsplits] + (Size) split * work->ntasks;
+}
+
+static inline Size
+work_size(int ntasks, int nsplits, bool fast)
+{
+	return sizeof(CuboidWork) + sizeof(CuboidTask) * ntasks +
+		   (sizeof(Split) + (fast ? sizeof(RunRef) * ntasks : 0)) * nsplits;
+}
+
+/* cuboids.c. Runs the phases; afterwards every task that is needed is done. */
+extern void build_cuboids(Team *team, CuboidWork *work);
+
+/* base_cuboid.c. Merges the splits for the first task, which has all keys. */
+extern void build_base_cuboid(Team *team, CuboidWork *work);
+
+/* derive.c: what the phases are made of. */
+
+/* The varying keys of a cuboid, as a run holds them. */
+typedef struct CuboidShape
+{
+	DimSet keys;
+	RowShape rows;
+	uint32 cardinalities[MAX_KEYS];
+} CuboidShape;
+
+extern CuboidShape cuboid_shape(const Participant *self, const CuboidWork *work, DimSet keys);
+
+/* Sources for a cuboid: a split, or a run that stores the given keys. */
+extern RunSource *split_source(const Participant *self, const CuboidWork *work, int split,
+							   const CuboidShape *shape);
+extern RunSource *run_source(Store *store, RunRef run, DimSet stored, const CuboidShape *shape);
+
+extern RunWriter *task_writer(const Participant *self, const CuboidTask *task,
+							  const CuboidShape *shape);
+
+/* Rolls up a source that is sorted on "source_keys". */
+extern void derive_rows(Participant *self, const RunSource *source, DimSet source_keys,
+						const CuboidShape *shape, RunWriter *writer);
+extern void merge_rows(const Participant *self, List *sources, const CuboidShape *shape,
+					   const uint32 *from, const uint32 *to, RunWriter *writer);
+
+#endif

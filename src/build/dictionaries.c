@@ -1,0 +1,152 @@
+/*
+ * dictionaries.c
+ *	  Merges the splits' dictionaries into the segment's.
+ */
+#include "postgres.h"
+
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "build/splits.h"
+
+#define RECODE_BLOCK_ROWS 512
+#define RECODE_STRIPE_ROWS 8192
+
+/* One split's dictionary, and the new codes for the values read from it. */
+typedef struct DictionaryInput
+{
+	const Dictionary *dictionary;
+	uint32 code;
+	Datum value;
+	bool isnull;
+	RunWriter *recode;
+	int64 pending[RECODE_BLOCK_ROWS];
+} DictionaryInput;
+
+static const Lane recode_lane = {LANE_ADD};
+
+static int
+compare_values(const ValueType *type, Datum a, bool a_null, Datum b, bool b_null)
+{
+	return a_null || b_null ? b_null - a_null : value_compare(type, a, b);
+}
+
+static int
+compare_inputs(Datum a, Datum b, void *type)
+{
+	const DictionaryInput *left = (DictionaryInput *) DatumGetPointer(a);
+	const DictionaryInput *right = (DictionaryInput *) DatumGetPointer(b);
+
+	return compare_values(type, right->value, right->isnull, left->value, left->isnull);
+}
+
+/* Gives the input's current value its new code, and moves on. Returns false at the end. */
+static bool
+advance(DictionaryInput *input, uint32 new_code)
+{
+	int pending = (int) (input->code % RECODE_BLOCK_ROWS) + 1;
+	bool more = ++input->code < dictionary_size(&input->dictionary->ref);
+	const int64 *lane = input->pending;
+
+	input->pending[pending - 1] = new_code;
+	if (pending == RECODE_BLOCK_ROWS || !more)
+		run_writer_add(input->recode, &(Batch){pending, NULL, &lane});
+	if (input->code % RECODE_STRIPE_ROWS == 0)
+		run_writer_flush(input->recode);
+	if (more)
+		input->value = dictionary_value(input->dictionary, input->code, &input->isnull);
+	return more;
+}
+
+static void
+merge_values(binaryheap *inputs, const ValueType *type, DictionaryWriter *writer)
+{
+	Datum last = 0;
+	bool last_null = true;
+	uint32 count = 0;
+
+	while (!binaryheap_empty(inputs))
+	{
+		DictionaryInput *input = (DictionaryInput *) DatumGetPointer(binaryheap_first(inputs));
+
+		CHECK_FOR_INTERRUPTS();
+		if (count == 0 || compare_values(type, input->value, input->isnull, last, last_null) != 0)
+		{
+			if (++count > PG_INT32_MAX)
+				ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("a dimension can have at most %d values", PG_INT32_MAX),
+						errhint("Use a coarser dimension."));
+			if (!last_null && !type->by_value)
+				pfree(DatumGetPointer(last));
+			last_null = input->isnull;
+			last = last_null ? 0 : value_copy(type, input->value);
+			dictionary_writer_add(writer, last, last_null);
+		}
+		if (advance(input, count - 1))
+			binaryheap_replace_first(inputs, PointerGetDatum(input));
+		else
+			binaryheap_remove_first(inputs);
+	}
+}
+
+/* Both arrays have a row per split and a column per key. */
+static DictionaryRef
+merge_key(const Participant *self, const Splits *splits, int key, Oid type_oid,
+		  DictionaryRef *const *dictionaries, RunRef *recodes)
+{
+	ValueType type = value_type(type_oid);
+	DictionaryInput *inputs =
+		palloc_extended(sizeof(DictionaryInput) * splits->count, MCXT_ALLOC_HUGE);
+	binaryheap *heap = binaryheap_allocate(Max(1, splits->count), compare_inputs, &type);
+	DictionaryWriter *writer = dictionary_writer_begin(self->segment, type_oid);
+
+	for (int s = 0; s < splits->count; s++)
+	{
+		DictionaryInput *input = &inputs[s];
+
+		input->dictionary = dictionary_open(self->spill, &dictionaries[s][key], 0);
+		input->code = 0;
+		input->value = dictionary_value(input->dictionary, 0, &input->isnull);
+		input->recode = run_writer_begin(self->spill, &(RowShape){0, 1, &recode_lane}, false);
+		binaryheap_add(heap, PointerGetDatum(input));
+	}
+	merge_values(heap, &type, writer);
+
+	DictionaryRef merged = dictionary_writer_finish(writer);
+
+	for (int s = 0; s < splits->count; s++)
+	{
+		RunRef recode = run_writer_finish(inputs[s].recode);
+
+		/* A split that has every value has the right codes already. */
+		recodes[s * splits->nkeys + key] = recode.rows == merged.run.rows ? (RunRef){0} : recode;
+	}
+	return merged;
+}
+
+void
+merge_dictionaries(Team *team, Splits *splits, Segment *segment)
+{
+	const Participant *self = &team->leader;
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "cubeext dictionary merge",
+												  ALLOCSET_DEFAULT_SIZES);
+	DictionaryRef **dictionaries = palloc_array(DictionaryRef *, splits->count);
+	RunRef *recodes = palloc_array(RunRef, (Size) splits->count * splits->nkeys);
+
+	for (int s = 0; s < splits->count; s++)
+		dictionaries[s] = store_get(self->spill, splits->splits[s].dictionaries);
+	for (int key = 0; key < splits->nkeys; key++)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+		DictionaryRef *merged = &segment->keys[key].dictionary;
+
+		*merged = merge_key(self, splits, key, merged->type, dictionaries, recodes);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+		progress_add(self->progress, 1);
+	}
+	for (int s = 0; s < splits->count; s++)
+		splits->splits[s].recodes = store_put(self->spill, recodes + (Size) s * splits->nkeys,
+											  sizeof(RunRef) * splits->nkeys);
+}

@@ -1,0 +1,277 @@
+/*
+ * cube.c
+ *	  Works out a cube's keys and measures from its view.
+ *
+ * The view can be replaced behind the extension's back, and this runs in the
+ * planner for any user, so it trusts nothing about the view's shape, raises no
+ * error for a bad one, and evaluates no expression.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/cube.h"
+#include "catalog/star.h"
+#include "storage/segment.h"
+
+bool
+cube_refuse(Cube *cube, int sqlstate, const void *where, const char *hint, const char *format, ...)
+{
+	char message[1024];
+	va_list arguments;
+
+	if (cube->problem != NULL)
+		return false;
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	cube->problem = palloc_object(CubeProblem);
+	*cube->problem = (CubeProblem){sqlstate, pstrdup(message), hint, exprLocation(where)};
+	return false;
+}
+
+void
+cube_raise_problem(const Cube *cube, ParseState *parse)
+{
+	const CubeProblem *problem = cube->problem;
+
+	if (problem != NULL)
+		ereport(ERROR, errcode(problem->sqlstate), errmsg_internal("%s", problem->message),
+				errhint("%s", problem->hint), parser_errposition(parse, problem->location));
+}
+
+DimSet
+cube_stored_keys(const Cube *cube, DimSet dimensions)
+{
+	DimSet keys = cube->matched_keys;
+
+	foreach_member(dimension, dimensions)
+		keys |= cube->keys[dimension].stored_as;
+	return keys;
+}
+
+int
+cube_find_key(const Cube *cube, const void *expression)
+{
+	for (int key = 0; key < cube->nkeys; key++)
+		if (cube->keys[key].stored_as == dimset_of(key) &&
+			equal(cube->keys[key].expression, expression))
+			return key;
+	return -1;
+}
+
+int
+cube_find_identity(const Cube *cube, uint64 identity)
+{
+	for (int key = 0; key < cube->nkeys; key++)
+		if (cube->keys[key].stored_as == dimset_of(key) && cube->keys[key].identity == identity)
+			return key;
+	return -1;
+}
+
+List *
+cube_key_names(const Cube *cube, const Segment *segment, DimSet keys)
+{
+	List *names = NIL;
+
+	for (int k = 0; k < cube->nkeys; k++)
+	{
+		const CubeKey *key = &cube->keys[k];
+		int stored = key->name && key->stored_as == dimset_of(k)
+						 ? segment_find_key(segment, key->identity)
+						 : -1;
+
+		if (stored >= 0 && dimset_has(keys, stored))
+			names = lappend(names, pstrdup(key->name));
+	}
+	return names;
+}
+
+char *
+cube_cuboid_name(const Cube *cube, const Segment *segment, DimSet keys)
+{
+	StringInfo text = makeStringInfo();
+
+	foreach_ptr(char, name, cube_key_names(cube, segment, keys))
+		appendStringInfo(text, "%s%s", text->len > 0 ? ", " : "", quote_identifier(name));
+	return psprintf("(%s)", text->data);
+}
+
+static int
+add_key(Cube *cube, const char *name, Expr *expression)
+{
+	cube->keys[cube->nkeys] =
+		(CubeKey){.name = name, .expression = expression, .stored_as = dimset_of(cube->nkeys)};
+	return cube->nkeys++;
+}
+
+/* Returns the key as a set, which is empty if there is no room for it. */
+static DimSet
+need_hidden_key(Cube *cube, const char *name, Expr *expression)
+{
+	int key = cube_find_key(cube, expression);
+
+	if (key < 0 && cube->nkeys == MAX_KEYS)
+		return cube_refuse(
+			cube, ERRCODE_PROGRAM_LIMIT_EXCEEDED, expression, "Declare fewer DERIVED dimensions.",
+			"a cube can store at most %d dimensions, join keys and lookups", MAX_KEYS);
+	return dimset_of(key >= 0 ? key : add_key(cube, name, expression));
+}
+
+static bool
+add_dimension(Cube *cube, const char *name, Expr *expression)
+{
+	bool needs_timezone = false;
+
+	if (cube->ndimensions == MAX_DIMENSIONS)
+		return cube_refuse(cube, ERRCODE_PROGRAM_LIMIT_EXCEEDED, expression,
+						   "Split it into several cubes.", "a cube can have at most %d dimensions",
+						   MAX_DIMENSIONS);
+	if (!contain_var_clause((Node *) expression))
+		return cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, expression,
+						   "Remove it: queries can group by a constant anyway.",
+						   "dimension \"%s\" refers to no column", name);
+
+	int twin = cube_find_key(cube, expression);
+
+	if (twin >= 0)
+		return cube_refuse(cube, ERRCODE_DUPLICATE_COLUMN, expression, "Remove one of them.",
+						   "dimension \"%s\" repeats dimension \"%s\"", name,
+						   cube->keys[twin].name);
+	if (!cube_check_expression(cube, (Node *) expression, &needs_timezone))
+		return false;
+	cube->keys[add_key(cube, name, expression)].needs_timezone = needs_timezone;
+	cube->ndimensions++;
+	return true;
+}
+
+static bool
+add_measure(Cube *cube, const char *name, Expr *expression)
+{
+	if (list_length(cube->measures) == MAX_MEASURES)
+		return cube_refuse(cube, ERRCODE_PROGRAM_LIMIT_EXCEEDED, expression,
+						   "Split it into several cubes.", "a cube can have at most %d measures",
+						   MAX_MEASURES);
+	if (!IsA(expression, Aggref))
+		return cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, expression,
+						   "Declare each aggregate by itself; queries can combine them freely.",
+						   "measure \"%s\" is not an aggregate call", name);
+
+	Aggref *call = (Aggref *) expression;
+
+	if (measure_function(call) == MEASURE_UNSUPPORTED)
+		return cube_refuse(
+			cube, ERRCODE_FEATURE_NOT_SUPPORTED, call,
+			"A measure is count, min or max, or sum or avg of numbers, without DISTINCT, ORDER BY or FILTER.",
+			"measure \"%s\" cannot be stored in a cube", name);
+	if (!cube_check_expression(cube, (Node *) call->args, NULL))
+		return false;
+
+	CubeMeasure *measure = palloc_object(CubeMeasure);
+
+	*measure = (CubeMeasure){name, call, layout_add_measure(cube->layout, call)};
+	cube->measures = lappend(cube->measures, measure);
+	return true;
+}
+
+static bool
+derive_dimension(Cube *cube, CubeKey *dimension)
+{
+	int table;
+
+	if (!bms_get_singleton_member(star_tables_of((Node *) dimension->expression), &table) ||
+		table == 1)
+		return cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, dimension->expression,
+						   "Remove the word DERIVED.",
+						   "DERIVED dimension \"%s\" does not come from one lookup",
+						   dimension->name);
+	foreach_ptr(JoinKey, join, cube->tables[table - 1].join_keys)
+		foreach_ptr(Var, column, pull_var_clause((Node *) join->foreign, 0))
+		{
+			const char *name =
+				get_attname(cube->tables[column->varno - 1].relid, column->varattno, true);
+
+			dimension->stored_as |= need_hidden_key(cube, name ? name : "?", (Expr *) column);
+		}
+	return cube->problem == NULL;
+}
+
+static bool
+add_hidden_keys(Cube *cube)
+{
+	if (!dimset_within(design_dimensions(cube->design), dimset_first(cube->ndimensions)))
+		return cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, NULL,
+						   "Define it again with CREATE OR REPLACE CUBE.",
+						   "the cube's rules name a dimension that its view lacks");
+	foreach_member(dimension, cube->design->derived)
+		cube->keys[dimension].stored_as = 0;
+	for (int t = 1; t < cube->ntables; t++)
+	{
+		NullTest *matched = makeNode(NullTest);
+
+		matched->arg = ((JoinKey *) linitial(cube->tables[t].join_keys))->own;
+		matched->nulltesttype = IS_NOT_NULL;
+		matched->location = -1;
+
+		DimSet key = need_hidden_key(cube, NULL, (Expr *) matched);
+
+		cube->tables[t].matched_key = dimset_next(key, 0);
+		cube->matched_keys |= key;
+	}
+	foreach_member(dimension, cube->design->derived)
+		if (!derive_dimension(cube, &cube->keys[dimension]))
+			return false;
+	return true;
+}
+
+static bool
+read_columns(Cube *cube, Star *star)
+{
+	const Query *query = cube->query;
+
+	foreach_ptr(TargetEntry, entry, query->targetList)
+	{
+		Expr *expression = (Expr *) star_translate(star, (Node *) entry->expr);
+		bool grouped = entry->ressortgroupref != 0;
+
+		if (star->refusal != NULL || entry->resjunk || (grouped && cube->measures != NIL))
+			return cube_refuse(cube, ERRCODE_FEATURE_NOT_SUPPORTED, entry->expr,
+							   "List columns of the model's tables.", "a cube cannot contain %s",
+							   star->refusal ? star->refusal : "a dimension after its measures");
+		if (!(grouped ? add_dimension : add_measure)(cube, entry->resname, expression))
+			return false;
+	}
+	return true;
+}
+
+Cube *
+cube_from_query(Query *query, CubeDesign *design)
+{
+	Cube *cube = palloc0_object(Cube);
+
+	cube->query = query;
+	cube->design = design;
+	cube->options = options_parse(design->options, NULL);
+	cube->layout = layout_create();
+	if (query->groupClause == NIL || query->groupingSets || query->havingQual ||
+		query->distinctClause || query->sortClause || query->limitCount || query->limitOffset ||
+		query->setOperations || query->cteList)
+	{
+		cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, NULL,
+					"Define it again with CREATE OR REPLACE CUBE.",
+					"the cube's view is not a plain GROUP BY");
+		return cube;
+	}
+
+	Star *star = star_flatten(query, true);
+
+	foreach_ptr(RangeTblEntry, rte, star->relations)
+		cube->relations = list_append_unique_oid(cube->relations, rte->relid);
+	if (model_from_star(cube, star) && read_columns(cube, star))
+		add_hidden_keys(cube);
+	return cube;
+}

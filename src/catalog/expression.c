@@ -1,0 +1,169 @@
+/*
+ * expression.c
+ *	  Decides whether an expression's values can be stored.
+ *
+ * They can if they depend on nothing but the row: or, for a dimension, on the
+ * row and the time zone, which the cube records.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/cube.h"
+
+typedef struct ExpressionCheck
+{
+	Cube *cube;
+	bool *needs_timezone;
+	Node *node;
+} ExpressionCheck;
+
+static List *
+call_arguments(Node *node)
+{
+	return IsA(node, FuncExpr) ? ((FuncExpr *) node)->args
+		   : IsA(node, OpExpr) ? ((OpExpr *) node)->args
+							   : NIL;
+}
+
+/* Only the TM prefix makes to_char() look at the locale. */
+static bool
+format_ignores_locale(Node *format)
+{
+	if (!IsA(format, Const) || ((Const *) format)->constisnull)
+		return false;
+
+	char *pattern = TextDatumGetCString(((Const *) format)->constvalue);
+
+	return strstr(pattern, "TM") == NULL && strstr(pattern, "tm") == NULL;
+}
+
+/* Is the function STABLE for no other reason than the time zone? */
+static bool
+depends_only_on_timezone(Oid function, List *arguments)
+{
+	switch (function)
+	{
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
+		case F_EXTRACT_TEXT_TIMESTAMPTZ:
+		case F_DATE_PART_TEXT_TIMESTAMPTZ:
+		case F_DATE_TIMESTAMPTZ:
+		case F_TIME_TIMESTAMPTZ:
+		case F_TIMESTAMP_TIMESTAMPTZ:
+		case F_TIMESTAMPTZ_DATE:
+		case F_TIMESTAMPTZ_TIMESTAMP:
+		case F_TIMESTAMPTZ_PL_INTERVAL:
+		case F_TIMESTAMPTZ_MI_INTERVAL:
+			return true;
+		case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+			return arguments != NIL && format_ignores_locale(lsecond(arguments));
+		default:
+			return false;
+	}
+}
+
+static bool is_immutable(Oid function, List *arguments);
+
+static bool
+prints_immutably(Oid type)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return is_immutable(output, NIL);
+}
+
+static bool
+is_immutable(Oid function, List *arguments)
+{
+	switch (function)
+	{
+		case F_FLOAT4OUT:
+		case F_FLOAT8OUT:
+		case F_BYTEAOUT:
+			/* Marked IMMUTABLE, but they follow extra_float_digits and bytea_output. */
+			return false;
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+			return true;
+		case F_TO_CHAR_TIMESTAMP_TEXT:
+			return arguments != NIL && format_ignores_locale(lsecond(arguments));
+		case F_TEXTANYCAT:
+			return arguments != NIL && prints_immutably(exprType(lsecond(arguments)));
+		case F_ANYTEXTCAT:
+			return arguments != NIL && prints_immutably(exprType(linitial(arguments)));
+		default:
+			return func_volatile(function) == PROVOLATILE_IMMUTABLE;
+	}
+}
+
+static bool
+refuse_function(Oid function, void *context)
+{
+	ExpressionCheck *check = context;
+	List *arguments = call_arguments(check->node);
+
+	if (is_immutable(function, arguments))
+		return false;
+	if (check->needs_timezone != NULL && depends_only_on_timezone(function, arguments))
+	{
+		*check->needs_timezone = true;
+		return false;
+	}
+	return !cube_refuse(check->cube, ERRCODE_INVALID_OBJECT_DEFINITION, check->node,
+						"Make the column itself a dimension: queries can apply any function to it.",
+						"function %s cannot be used in a cube, because it is not IMMUTABLE",
+						get_func_name(function));
+}
+
+static const char *
+forbidden_construct(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_Var:
+			return ((Var *) node)->varattno <= 0 ? "a system column or a whole row" : NULL;
+		case T_FuncExpr:
+			return ((FuncExpr *) node)->funcretset ? "a set-returning function" : NULL;
+		case T_OpExpr:
+			return ((OpExpr *) node)->opretset ? "a set-returning function" : NULL;
+		case T_SubLink:
+			return "a subquery";
+		case T_WindowFunc:
+		case T_GroupingFunc:
+			return "a window function or GROUPING()";
+		case T_SQLValueFunction:
+		case T_XmlExpr:
+			return "a value that depends on the session";
+		default:
+			return NULL;
+	}
+}
+
+static bool
+find_problem(Node *node, ExpressionCheck *check)
+{
+	if (node == NULL)
+		return false;
+
+	const char *construct = forbidden_construct(node);
+
+	if (construct != NULL)
+		return !cube_refuse(check->cube, ERRCODE_FEATURE_NOT_SUPPORTED, node,
+							"Use only columns, constants and IMMUTABLE functions.",
+							"a cube's expressions cannot contain %s", construct);
+	check->node = node;
+	return check_functions_in_node(node, refuse_function, check) ||
+		   expression_tree_walker(node, find_problem, check);
+}
+
+bool
+cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone)
+{
+	return !find_problem(expression, &(ExpressionCheck){cube, needs_timezone});
+}

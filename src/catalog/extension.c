@@ -1,0 +1,175 @@
+/*
+ * extension.c
+ *	  Finds the extension's objects, and adds and removes member relations.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "commands/defrem.h"
+#include "commands/extension.h"
+#include "commands/matview.h"
+#include "commands/view.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/catcache.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/extension.h"
+#include "settings.h"
+
+static ExtensionObjects objects;
+static bool objects_known = false;
+
+/* The extension comes and goes with its schema. */
+static void
+forget_objects(Datum argument, int cache, uint32 hash)
+{
+	objects_known = false;
+}
+
+static Oid
+find_function(const char *name)
+{
+	CatCList *candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	Oid function = InvalidOid;
+
+	for (int i = 0; i < candidates->n_members; i++)
+	{
+		Form_pg_proc candidate = (Form_pg_proc) GETSTRUCT(&candidates->members[i]->tuple);
+
+		if (candidate->pronamespace == objects.schema)
+			function = candidate->oid;
+	}
+	ReleaseSysCacheList(candidates);
+	return function;
+}
+
+static void
+find_objects(void)
+{
+	static bool registered = false;
+
+	if (!registered)
+		CacheRegisterSyscacheCallback(NAMESPACEOID, forget_objects, (Datum) 0);
+	registered = true;
+	objects.schema = get_namespace_oid(EXTENSION_NAME, true);
+	objects.extension =
+		OidIsValid(objects.schema) ? get_extension_oid(EXTENSION_NAME, true) : InvalidOid;
+	if (OidIsValid(objects.extension))
+	{
+		objects.segment_catalog = get_relname_relid("segment_catalog", objects.schema);
+		objects.segment_index = get_relname_relid("segment_catalog_cube", objects.schema);
+		objects.job_catalog = get_relname_relid("job_catalog", objects.schema);
+		objects.job_index = get_relname_relid("job_catalog_id", objects.schema);
+		objects.job_sequence = get_relname_relid("job_id", objects.schema);
+		objects.capture_function = find_function("capture_change");
+		objects.scan_function = find_function("cube_scan");
+	}
+	objects_known = true;
+}
+
+bool
+extension_installed(void)
+{
+	/* A script, or pg_upgrade, may be halfway through creating the objects. */
+	if (creating_extension || IsBinaryUpgrade)
+		return false;
+	if (!objects_known)
+		find_objects();
+	return OidIsValid(objects.extension);
+}
+
+const ExtensionObjects *
+extension_objects(void)
+{
+	require_preload();
+	if (!extension_installed())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension \"cubeext\" is not installed in this database"),
+				errhint("Run CREATE EXTENSION cubeext."));
+	return &objects;
+}
+
+Oid
+extension_owner(void)
+{
+	Oid schema = extension_objects()->schema;
+
+	return GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(schema));
+}
+
+/* Every materialized view needs a query, if only for pg_upgrade to restore. */
+static Query *
+empty_query(TupleDesc columns)
+{
+	Query *query = makeNode(Query);
+
+	query->commandType = CMD_SELECT;
+	query->canSetTag = true;
+	query->jointree = makeFromExpr(NIL, makeBoolConst(false, false));
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Const *null = makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
+
+		query->targetList =
+			lappend(query->targetList,
+					makeTargetEntry((Expr *) null, i + 1, NameStr(column->attname), false));
+	}
+	return query;
+}
+
+Oid
+member_relation_create(const char *name, TupleDesc columns, const char *access_method,
+					   Oid tablespace, Oid owner)
+{
+	ObjectAddress extension = {ExtensionRelationId, extension_objects()->extension, 0};
+	Oid caller;
+	int security;
+
+	/* No default privileges apply: nobody else may read it. */
+	Oid relid =
+		heap_create_with_catalog(name, objects.schema, tablespace, InvalidOid, InvalidOid,
+								 InvalidOid, owner, get_table_am_oid(access_method, false), columns,
+								 NIL, RELKIND_MATVIEW, RELPERSISTENCE_PERMANENT, false, false,
+								 ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
+
+	recordDependencyOn(&(ObjectAddress){RelationRelationId, relid, 0}, &extension,
+					   DEPENDENCY_EXTENSION);
+	CommandCounterIncrement();
+	GetUserIdAndSecContext(&caller, &security);
+	SetUserIdAndSecContext(owner, security | SECURITY_LOCAL_USERID_CHANGE);
+	StoreViewQuery(relid, empty_query(columns), false);
+	SetUserIdAndSecContext(caller, security);
+	CommandCounterIncrement();
+
+	Relation relation = table_open(relid, AccessExclusiveLock);
+
+	SetMatViewPopulatedState(relation, true);
+	table_close(relation, NoLock);
+	return relid;
+}
+
+void
+member_relation_drop(Oid relid)
+{
+	ObjectAddress relation = {RelationRelationId, relid, 0};
+
+	AcquireDeletionLock(&relation, 0);
+	deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,
+									DEPENDENCY_EXTENSION);
+	CommandCounterIncrement();
+	performDeletion(&relation, DROP_CASCADE, PERFORM_DELETION_INTERNAL);
+}

@@ -1,0 +1,41 @@
+/*
+ * extension.h
+ *	  The extension's own objects in this database.
+ *
+ * Its catalogs, segments and logs are all materialized views and members of
+ * the extension. So they are neither published nor dumped, and SQL cannot
+ * write to them.
+ */
+#ifndef CUBEEXT_EXTENSION_H
+#define CUBEEXT_EXTENSION_H
+
+#include "access/tupdesc.h"
+
+#define EXTENSION_NAME "cubeext"
+
+typedef struct ExtensionObjects
+{
+	Oid extension;
+	Oid schema;
+	Oid segment_catalog;
+	Oid segment_index;
+	Oid job_catalog;
+	Oid job_index;
+	Oid job_sequence;
+	Oid capture_function;
+	Oid scan_function;
+} ExtensionObjects;
+
+/* The library is preloaded for every database; most do not have the extension. */
+extern bool extension_installed(void);
+
+/* Raises an error unless it is installed. */
+extern const ExtensionObjects *extension_objects(void);
+extern Oid extension_owner(void);
+
+/* The columns must be of built-in types: dropping any other would drop the extension. */
+extern Oid member_relation_create(const char *name, TupleDesc columns, const char *access_method,
+								  Oid tablespace, Oid owner);
+extern void member_relation_drop(Oid relid);
+
+#endif

@@ -1,0 +1,150 @@
+/*
+ * identity.c
+ *	  Hashes that tell whether stored values still mean what they meant.
+ *
+ * An expression's identity covers its tree, the bodies of the user-defined
+ * functions that it calls and the versions of the collations that it uses.
+ * Names are left out, so renaming anything keeps a cube working, while
+ * replacing a function retires exactly what was computed with the old one.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "common/hashfn.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "catalog/cube.h"
+
+static uint64
+mix_string(uint64 hash, const char *string)
+{
+	return string ? hash_bytes_extended((const unsigned char *) string, (int) strlen(string), hash)
+				  : hash_word(hash);
+}
+
+static bool
+mix_function(Oid function, void *context)
+{
+	static const AttrNumber parts[] = {Anum_pg_proc_prosrc, Anum_pg_proc_probin,
+									   Anum_pg_proc_prosqlbody, Anum_pg_proc_proconfig};
+	static const ValueType varlena = {.length = -1};
+	uint64 *hash = context;
+	HeapTuple tuple = function >= FirstNormalObjectId
+						  ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function))
+						  : NULL;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	*hash = hash_word(*hash + ((Form_pg_proc) GETSTRUCT(tuple))->proisstrict);
+	for (Size i = 0; i < lengthof(parts); i++)
+	{
+		bool isnull;
+		Datum part = SysCacheGetAttr(PROCOID, tuple, parts[i], &isnull);
+
+		*hash = hash_word(*hash + (isnull ? 0 : value_hash(&varlena, part)));
+	}
+	ReleaseSysCache(tuple);
+	return false;
+}
+
+static uint64
+mix_collation(uint64 hash, Oid collation)
+{
+	LOCAL_FCINFO(call, 1);
+
+	if (!OidIsValid(collation))
+		return hash;
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){ObjectIdGetDatum(collation), false};
+
+	Datum version = pg_collation_actual_version(call);
+
+	return mix_string(hash, call->isnull ? NULL : TextDatumGetCString(version));
+}
+
+static bool
+mix_dependencies(Node *node, uint64 *hash)
+{
+	if (node == NULL)
+		return false;
+	check_functions_in_node(node, mix_function, hash);
+	*hash = mix_collation(*hash, exprInputCollation(node));
+	return expression_tree_walker(node, mix_dependencies, hash);
+}
+
+/* A cast is the same whether it was written or implied; deparsing writes some out. */
+static bool
+forget_spelling(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr))
+		((FuncExpr *) node)->funcformat = COERCE_EXPLICIT_CALL;
+	else if (IsA(node, RelabelType))
+		((RelabelType *) node)->relabelformat = COERCE_EXPLICIT_CALL;
+	else if (IsA(node, CoerceViaIO))
+		((CoerceViaIO *) node)->coerceformat = COERCE_EXPLICIT_CALL;
+	return expression_tree_walker(node, forget_spelling, context);
+}
+
+/* Trees read from a stored view have no locations, so the same tree always prints the same. */
+static uint64
+mix_expression(uint64 hash, void *expression)
+{
+	expression = copyObject(expression);
+	forget_spelling(expression, NULL);
+	hash = mix_string(hash, nodeToString(expression));
+	mix_dependencies(expression, &hash);
+	return hash;
+}
+
+static uint64
+design_identity(const Cube *cube)
+{
+	CubeDesign design = *cube->design;
+
+	design.disabled = false;
+
+	uint64 hash = mix_string(0, design_to_label(&design));
+
+	for (int key = 0; key < cube->nkeys; key++)
+		hash = hash_word(hash + cube->keys[key].identity);
+	foreach_ptr(Accumulator, accumulator, cube->layout->accumulators)
+		hash = hash_word(hash + accumulator->spec.identity);
+	return hash_word(hash + list_length(cube->measures));
+}
+
+uint64
+cube_assign_identities(Cube *cube)
+{
+	uint64 model = mix_expression(0, cube->filters);
+
+	for (int t = 0; t < cube->ntables; t++)
+	{
+		model = hash_word(model + cube->tables[t].relid);
+		foreach_ptr(JoinKey, join, cube->tables[t].join_keys)
+			model = mix_expression(model, join->condition);
+	}
+	for (int k = 0; k < cube->nkeys; k++)
+	{
+		CubeKey *key = &cube->keys[k];
+
+		key->identity = mix_expression(
+			mix_string(0, key->needs_timezone ? cube->options.timezone : NULL), key->expression);
+	}
+	foreach_ptr(Accumulator, accumulator, cube->layout->accumulators)
+	{
+		AccumulatorSpec *spec = &accumulator->spec;
+		uint64 kind = (uint64) spec->collation << 32 | spec->kind << 1 | spec->is_min;
+
+		if (accumulator->argument != NULL)
+			spec->identity =
+				mix_expression(mix_collation(kind, spec->collation), accumulator->argument);
+	}
+	cube->design_identity = design_identity(cube);
+	return model;
+}

@@ -1,0 +1,175 @@
+/*
+ * commands.c
+ *	  Runs cube statements, and the SQL functions that do.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "build/build.h"
+#include "catalog/extension.h"
+#include "ddl/statement.h"
+#include "jobs/launcher.h"
+
+static void
+check_ownership(const RangeVar *name, Oid relid, Oid old_relid, void *argument)
+{
+	check_cube_ownership(relid);
+}
+
+Oid
+lock_owned_cube(RangeVar *name, LOCKMODE mode, bool missing_ok, ParseState *parse)
+{
+	Oid oid = RangeVarGetRelidExtended(name, mode, RVR_MISSING_OK, check_ownership, NULL);
+
+	if (OidIsValid(oid) ? cube_get(oid) == NULL : !missing_ok)
+		ereport(ERROR,
+				errcode(OidIsValid(oid) ? ERRCODE_WRONG_OBJECT_TYPE : ERRCODE_UNDEFINED_TABLE),
+				OidIsValid(oid) ? errmsg("\"%s\" is not a cube", name->relname)
+								: errmsg("cube \"%s\" does not exist", name->relname),
+				errhint("The view cubeext.cubes lists the cubes."),
+				parser_errposition(parse, name->location));
+	return oid;
+}
+
+/* Through the usual door, so that event triggers and other extensions see it. */
+void
+run_utility(Node *statement, const char *text)
+{
+	PlannedStmt *wrapper = makeNode(PlannedStmt);
+
+	wrapper->commandType = CMD_UTILITY;
+	wrapper->utilityStmt = statement;
+	wrapper->stmt_location = -1;
+	ProcessUtility(wrapper, text, false, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver, NULL);
+	CommandCounterIncrement();
+}
+
+static void
+drop_cubes(const CubeStatement *statement)
+{
+	DropStmt *drop = castNode(DropStmt, statement->view_statement);
+	List *existing = NIL;
+
+	foreach_ptr(List, parts, drop->objects)
+	{
+		RangeVar *name = makeRangeVarFromNameList(parts);
+
+		name->location = foreach_current_index(parts) == 0 ? statement->name->location : -1;
+		if (OidIsValid(
+				lock_owned_cube(name, AccessExclusiveLock, drop->missing_ok, statement->parse)))
+			existing = lappend(existing, parts);
+		else
+			ereport(NOTICE, errmsg("cube \"%s\" does not exist, skipping", name->relname));
+	}
+	drop->objects = existing;
+	if (existing != NIL)
+		run_utility((Node *) drop, statement->parse->p_sourcetext);
+}
+
+static void
+refresh(Oid cube, bool full)
+{
+	refresh_cube(cube, full);
+	if (list_member_oid(registry_cubes_to_sweep(), cube))
+		launcher_wake_at_commit(false);
+}
+
+static void
+check_may_write(const char *tag)
+{
+	extension_objects();
+	PreventCommandDuringRecovery(tag);
+	PreventCommandIfReadOnly(tag);
+	PreventCommandIfParallelMode(tag);
+}
+
+void
+statement_execute(CubeStatement *statement)
+{
+	Oid created;
+
+	check_may_write(statement_tag(statement));
+	switch (statement->kind)
+	{
+		case CREATE_CUBE:
+			created = create_cube(statement);
+			CommandCounterIncrement();
+			if (OidIsValid(created) && !statement->no_data)
+				refresh(created, false);
+			break;
+		case REFRESH_CUBE:
+			refresh(lock_owned_cube(statement->name, MAINTENANCE_LOCK, false, statement->parse),
+					statement->full);
+			break;
+		case DROP_CUBE:
+			drop_cubes(statement);
+			break;
+		default:
+			alter_cube(statement);
+	}
+	CommandCounterIncrement();
+}
+
+void
+point_into_statement(void *text)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(text);
+	}
+}
+
+void
+with_statement(const char *text, void (*function)(CubeStatement *statement, void *argument),
+			   void *argument)
+{
+	ErrorContextCallback callback = {error_context_stack, point_into_statement,
+									 unconstify(char *, text)};
+
+	extension_objects();
+	error_context_stack = &callback;
+	function(statement_parse(text), argument);
+	error_context_stack = callback.previous;
+}
+
+static void
+execute_statement(CubeStatement *statement, void *argument)
+{
+	statement_execute(statement);
+}
+
+PG_FUNCTION_INFO_V1(cubeext_execute);
+
+Datum
+cubeext_execute(PG_FUNCTION_ARGS)
+{
+	with_statement(text_to_cstring(PG_GETARG_TEXT_PP(0)), execute_statement, NULL);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(cubeext_refresh);
+
+Datum
+cubeext_refresh(PG_FUNCTION_ARGS)
+{
+	Oid cube = PG_GETARG_OID(0);
+
+	check_may_write("REFRESH CUBE");
+	cube_require(cube);
+	check_cube_ownership(cube);
+	refresh(cube, false);
+	PG_RETURN_VOID();
+}

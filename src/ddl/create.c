@@ -1,0 +1,100 @@
+/*
+ * create.c
+ *	  CREATE [OR REPLACE] CUBE, up to the build.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "changes/capture.h"
+#include "ddl/statement.h"
+
+/* Everything that a definition means, in a form that equal() can compare. */
+static List *
+meaning_of(const Cube *cube)
+{
+	List *parts = list_make2(cube->filters, makeString(design_to_label(cube->design)));
+
+	for (int t = 0; t < cube->ntables; t++)
+	{
+		parts = lappend(parts, list_make1_oid(cube->tables[t].relid));
+		foreach_ptr(JoinKey, key, cube->tables[t].join_keys)
+			parts = lappend(parts, key->condition);
+	}
+	for (int d = 0; d < cube->ndimensions; d++)
+		parts = lappend(
+			parts, list_make2(makeString(pstrdup(cube->keys[d].name)), cube->keys[d].expression));
+	foreach_ptr(CubeMeasure, measure, cube->measures)
+		parts = lappend(parts, list_make2(makeString(pstrdup(measure->name)), measure->call));
+	return parts;
+}
+
+static Oid
+replace_cube(RangeVar *name, Draft *draft)
+{
+	Oid oid = lock_owned_cube(name, ShareUpdateExclusiveLock, false, draft->parse);
+	const Cube *old = cube_require(oid);
+
+	/* The same text means the same cube in any session's time zone. */
+	if (old->options.timezone != NULL &&
+		options_parse(draft->design->options, draft->parse).timezone == NULL)
+		draft->design->options = lappend(
+			draft->design->options,
+			makeDefElem("timezone", (Node *) makeString(pstrdup(old->options.timezone)), -1));
+	draft->design->disabled = old->design->disabled;
+
+	const Cube *new = draft_check(draft);
+
+	if (old->problem == NULL && equal(meaning_of(old), meaning_of(new)))
+		return InvalidOid;
+	lock_owned_cube(name, AccessExclusiveLock, false, draft->parse);
+	view_replace(oid, draft);
+	return oid;
+}
+
+static void
+refuse_name(const CubeStatement *statement, int sqlstate, const char *message, const char *hint)
+{
+	ereport(ERROR, errcode(sqlstate), errmsg_internal("%s", message), errhint("%s", hint),
+			parser_errposition(statement->parse, statement->name->location));
+}
+
+Oid
+create_cube(CubeStatement *statement)
+{
+	Oid oid;
+	Oid schema = RangeVarGetAndCheckCreationNamespace(statement->name, NoLock, &oid);
+	RangeVar *name = makeRangeVar(get_namespace_name(schema), statement->name->relname,
+								  statement->name->location);
+
+	if (statement->name->relpersistence == RELPERSISTENCE_TEMP)
+		refuse_name(statement, ERRCODE_FEATURE_NOT_SUPPORTED, "a cube cannot be temporary",
+					"Create it in an ordinary schema.");
+	if (OidIsValid(oid) && statement->if_not_exists)
+	{
+		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation \"%s\" already exists, skipping", name->relname));
+		return InvalidOid;
+	}
+	if (OidIsValid(oid) && !statement->replace)
+		refuse_name(statement, ERRCODE_DUPLICATE_TABLE,
+					psprintf("relation \"%s\" already exists", name->relname),
+					cube_get(oid) ? "Use CREATE OR REPLACE CUBE to define it anew."
+								  : "Choose another name.");
+
+	Draft *draft = draft_from_statement(statement);
+
+	if (OidIsValid(oid))
+		oid = replace_cube(name, draft);
+	else
+	{
+		draft_check(draft);
+		oid = view_create(name, draft);
+	}
+	if (OidIsValid(oid))
+		capture_install(cube_require(oid));
+	return oid;
+}

@@ -1,0 +1,382 @@
+/*
+ * grammar.c
+ *	  Parses cube statements. FROM clauses and expressions go to PostgreSQL's parser.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+
+#include "ddl/statement.h"
+
+static void
+check_limit(const Tokens *tokens, List *list, int limit, const char *things)
+{
+	if (list_length(list) >= limit)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a cube can have at most %d %s", limit, things),
+				errhint("Split it into several cubes."),
+				parser_errposition(tokens->parse, tokens_peek(tokens)->location));
+}
+
+static RangeVar *
+parse_cube_name(Tokens *tokens)
+{
+	const Token *first = tokens_name(tokens, "the name of a cube");
+	const Token *second =
+		tokens_accept(tokens, ".") ? tokens_name(tokens, "the name of a cube") : NULL;
+
+	return makeRangeVar(second ? pstrdup(first->text) : NULL,
+						pstrdup((second ? second : first)->text), first->location);
+}
+
+/* Parses the tokens from "first" to the cursor as the rest of a SELECT, which may have only some
+ * clauses. */
+static SelectStmt *
+parse_select(Tokens *tokens, int first, bool is_model)
+{
+	SelectStmt *select = (SelectStmt *) tokens_parse_fragment(
+		tokens, "SELECT ", tokens->tokens[first].location, tokens_peek(tokens)->location);
+	SelectStmt *allowed = makeNode(SelectStmt);
+
+	allowed->targetList = is_model ? NIL : list_copy_head(select->targetList, 1);
+	allowed->fromClause = is_model ? select->fromClause : NIL;
+	allowed->whereClause = is_model ? select->whereClause : NULL;
+	if (!equal(select, allowed) || (!is_model && select->targetList == NIL))
+	{
+		tokens->next = first;
+		tokens_fail(tokens, is_model ? "only FROM and WHERE before DIMENSIONS"
+									 : "an expression, perhaps with AS and a name");
+	}
+	return select;
+}
+
+static SelectStmt *
+parse_model(Tokens *tokens)
+{
+	int first = tokens->next;
+
+	tokens_expect(tokens, "FROM");
+	for (const Token *token = tokens_peek(tokens);
+		 token->depth != 0 || !token_is(token, "dimensions") || !token_is(token + 1, "(");
+		 token++, tokens->next++)
+		if (token->kind == TOKEN_END)
+			tokens_fail(tokens, "DIMENSIONS and a list in parentheses");
+	return parse_select(tokens, first, true);
+}
+
+/* Parses up to the next comma or closing parenthesis. "derived" is NULL where that word is not
+ * allowed. */
+static ResTarget *
+parse_column(Tokens *tokens, bool *derived)
+{
+	int first = tokens->next;
+	int depth = tokens->tokens[first - 1].depth + token_is(&tokens->tokens[first - 1], "(");
+	const Token *token = tokens_peek(tokens);
+
+	for (; token->kind != TOKEN_END && token->depth >= depth &&
+		   !(token->depth == depth && token_is(token, ","));
+		 token++)
+		tokens->next++;
+	if (tokens->next == first)
+		tokens_fail(tokens, "an expression");
+
+	/* The word is the keyword only after something that can end an expression. */
+	bool marked =
+		derived != NULL && tokens->next - first > 1 && token_is(token - 1, "derived") &&
+		!token_is(token - 2, "as") &&
+		(token[-2].kind != TOKEN_OTHER || token_is(token - 2, ")") || token_is(token - 2, "]"));
+
+	tokens->next -= marked;
+
+	ResTarget *column = linitial(parse_select(tokens, first, false)->targetList);
+
+	tokens->next += marked;
+	if (derived != NULL)
+		*derived = marked;
+	return column;
+}
+
+static void
+parse_dimension(Tokens *tokens, CubeStatement *statement)
+{
+	bool derived;
+
+	check_limit(tokens, statement->dimensions, MAX_DIMENSIONS, "dimensions");
+	statement->dimensions = lappend(statement->dimensions, parse_column(tokens, &derived));
+	if (derived)
+		statement->derived |= dimset_of(list_length(statement->dimensions) - 1);
+}
+
+static void
+parse_measure(Tokens *tokens, CubeStatement *statement)
+{
+	check_limit(tokens, statement->measures, MAX_MEASURES, "measures");
+	statement->measures = lappend(statement->measures, parse_column(tokens, NULL));
+}
+
+static void
+parse_list(Tokens *tokens, void (*parse_item)(Tokens *tokens, CubeStatement *statement),
+		   CubeStatement *statement)
+{
+	tokens_expect(tokens, "(");
+	do
+		parse_item(tokens, statement);
+	while (tokens_accept(tokens, ","));
+	tokens_expect(tokens, ")");
+}
+
+static List *
+parse_names(Tokens *tokens, bool may_be_empty)
+{
+	List *names = NIL;
+
+	if (may_be_empty && tokens_accept(tokens, "( )"))
+		return NIL;
+	tokens_expect(tokens, "(");
+	do
+		names = lappend(names, unconstify(Token *, tokens_name(tokens, "the name of a dimension")));
+	while (tokens_accept(tokens, ","));
+	tokens_expect(tokens, ")");
+	return names;
+}
+
+static void
+parse_group_item(Tokens *tokens, CubeStatement *statement)
+{
+	GroupClause *group = llast(statement->groups);
+	ItemClause *item = palloc0_object(ItemClause);
+	const Token *name = tokens_name(tokens, "a dimension, MANDATORY, HIERARCHY or JOINT");
+
+	for (GroupItemKind kind = ITEM_MANDATORY; kind <= ITEM_JOINT; kind++)
+		if (token_is(name, group_item_keywords[kind]) && token_is(tokens_peek(tokens), "("))
+			item->kind = kind;
+	item->names = item->kind == ITEM_PLAIN ? list_make1(unconstify(Token *, name))
+										   : parse_names(tokens, false);
+	group->items = lappend(group->items, item);
+}
+
+static void
+parse_groups(Tokens *tokens, CubeStatement *statement)
+{
+	while (tokens_accept(tokens, "AGGREGATION GROUP"))
+	{
+		GroupClause *group = palloc_object(GroupClause);
+
+		check_limit(tokens, statement->groups, MAX_GROUPS, "aggregation groups");
+		*group = (GroupClause){NIL, MAX_DIMENSIONS};
+		statement->groups = lappend(statement->groups, group);
+		parse_list(tokens, parse_group_item, statement);
+		if (!tokens_accept(tokens, "MAX DIMENSIONS"))
+			continue;
+
+		const Token *limit = tokens_peek(tokens);
+
+		if (limit->kind != TOKEN_NUMBER || limit->text[strspn(limit->text, "0123456789")] != '\0')
+			tokens_fail(tokens, "a whole number");
+		group->max_dimensions = (int) Min(strtod(limit->text, NULL), MAX_DIMENSIONS);
+		tokens->next++;
+	}
+}
+
+/* A name without a value means "on", as in CREATE TABLE. */
+static void
+parse_option(Tokens *tokens, CubeStatement *statement)
+{
+	const Token *name = tokens_name(tokens, "the name of an option");
+	const char *value = "on";
+
+	if (statement->kind != ALTER_CUBE_RESET_OPTIONS && tokens_accept(tokens, "="))
+	{
+		const Token *token = tokens_peek(tokens);
+
+		if (token->kind == TOKEN_END || token->kind == TOKEN_OTHER)
+			tokens_fail(tokens, "a word, a number or a quoted string");
+		value = token->text;
+		tokens->next++;
+		if (token->kind == TOKEN_NUMBER && tokens_peek(tokens)->kind == TOKEN_WORD)
+			tokens_fail(tokens, "quotes around a value with a unit");
+	}
+	statement->options = lappend(
+		statement->options,
+		makeDefElem(pstrdup(name->text), (Node *) makeString(pstrdup(value)), name->location));
+}
+
+static void
+refuse_segment_clause(Tokens *tokens, const char *words)
+{
+	int location = tokens_peek(tokens)->location;
+
+	if (tokens_accept(tokens, words))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("%s is not supported here", words),
+				errhint("A cube has one segment, which covers its whole fact table."),
+				parser_errposition(tokens->parse, location));
+}
+
+static void
+parse_named_cuboids(Tokens *tokens, CubeStatement *statement)
+{
+	for (;;)
+	{
+		bool added = tokens_accept(tokens, "CUBOID");
+		List **cuboids = added ? &statement->added_cuboids : &statement->dropped_cuboids;
+
+		if (!added && !tokens_accept(tokens, "NO CUBOID"))
+			return;
+		check_limit(tokens, *cuboids, MAX_NAMED_CUBOIDS, "named cuboids");
+		*cuboids = lappend(*cuboids, parse_names(tokens, true));
+	}
+}
+
+static void
+parse_create(Tokens *tokens, CubeStatement *statement)
+{
+	statement->kind = CREATE_CUBE;
+	statement->replace = tokens_accept(tokens, "OR REPLACE");
+	tokens_expect(tokens, "CUBE");
+	statement->if_not_exists = tokens_accept(tokens, "IF NOT EXISTS");
+	statement->name = parse_cube_name(tokens);
+	statement->model = parse_model(tokens);
+	tokens_expect(tokens, "DIMENSIONS");
+	parse_list(tokens, parse_dimension, statement);
+	if (tokens_accept(tokens, "MEASURES"))
+		parse_list(tokens, parse_measure, statement);
+	parse_groups(tokens, statement);
+	parse_named_cuboids(tokens, statement);
+	refuse_segment_clause(tokens, "SEGMENT BY");
+	if (token_is(tokens_peek(tokens), "with") && token_is(tokens_peek(tokens) + 1, "(") &&
+		tokens_accept(tokens, "WITH"))
+		parse_list(tokens, parse_option, statement);
+	statement->no_data = tokens_accept(tokens, "WITH NO DATA");
+	if (!statement->no_data)
+		tokens_accept(tokens, "WITH DATA");
+	if (tokens_peek(tokens)->kind != TOKEN_END)
+		tokens_fail(
+			tokens,
+			"MEASURES, AGGREGATION GROUP, CUBOID, WITH (options) or WITH NO DATA, in that order");
+}
+
+/* Parses everything after the word CUBE as the same statement for a view. */
+static void
+parse_as_view(Tokens *tokens, CubeStatement *statement, const char *prefix)
+{
+	while (tokens_peek(tokens)->kind != TOKEN_END)
+		tokens->next++;
+	statement->view_statement =
+		tokens_parse_fragment(tokens, prefix, tokens->tokens[1].location + (int) strlen("CUBE"),
+							  tokens_peek(tokens)->location);
+}
+
+static StatementKind
+parse_member_change(Tokens *tokens, CubeStatement *statement, bool add)
+{
+	if (tokens_accept(tokens, "CUBOID"))
+	{
+		*(add ? &statement->added_cuboids : &statement->dropped_cuboids) =
+			list_make1(parse_names(tokens, true));
+		return add ? ALTER_CUBE_ADD_CUBOID : ALTER_CUBE_DROP_CUBOID;
+	}
+
+	bool dimension = tokens_accept(tokens, "DIMENSION");
+
+	if (!dimension && !tokens_accept(tokens, "MEASURE"))
+		tokens_fail(tokens, "DIMENSION, MEASURE or CUBOID");
+	if (!add)
+	{
+		statement->member = tokens_name(tokens, "a name");
+		return dimension ? ALTER_CUBE_DROP_DIMENSION : ALTER_CUBE_DROP_MEASURE;
+	}
+	(dimension ? parse_dimension : parse_measure)(tokens, statement);
+	return dimension ? ALTER_CUBE_ADD_DIMENSION : ALTER_CUBE_ADD_MEASURE;
+}
+
+static void
+parse_alter(Tokens *tokens, CubeStatement *statement)
+{
+	statement->name = parse_cube_name(tokens);
+	refuse_segment_clause(tokens, "MERGE");
+	refuse_segment_clause(tokens, "DROP SEGMENTS");
+
+	const Token *verb = tokens_peek(tokens);
+
+	if (tokens_accept(tokens, "RENAME TO") || tokens_accept(tokens, "SET SCHEMA") ||
+		tokens_accept(tokens, "OWNER TO"))
+	{
+		statement->kind = ALTER_CUBE_VIEW;
+		if (tokens_peek(tokens)->kind != TOKEN_END &&
+			tokens->tokens[++tokens->next].kind != TOKEN_END)
+			tokens_fail(tokens, "the end of the statement");
+		parse_as_view(tokens, statement, "ALTER VIEW");
+	}
+	else if (tokens_accept(tokens, "ADD") || tokens_accept(tokens, "DROP"))
+		statement->kind = parse_member_change(tokens, statement, token_is(verb, "add"));
+	else if (tokens_accept(tokens, "ENABLE") || tokens_accept(tokens, "DISABLE"))
+		statement->kind = token_is(verb, "enable") ? ALTER_CUBE_ENABLE : ALTER_CUBE_DISABLE;
+	else if (tokens_accept(tokens, "RESET AGGREGATION GROUP"))
+		statement->kind = ALTER_CUBE_SET_GROUPS;
+	else if (tokens_accept(tokens, "SET") || tokens_accept(tokens, "RESET"))
+	{
+		if (token_is(verb, "set"))
+			parse_groups(tokens, statement);
+		statement->kind = statement->groups		  ? ALTER_CUBE_SET_GROUPS
+						  : token_is(verb, "set") ? ALTER_CUBE_SET_OPTIONS
+												  : ALTER_CUBE_RESET_OPTIONS;
+		if (statement->groups == NIL)
+			parse_list(tokens, parse_option, statement);
+	}
+	else
+		tokens_fail(tokens, "ADD, DROP, SET, RESET, ENABLE, DISABLE, RENAME TO or OWNER TO");
+}
+
+CubeStatement *
+statement_parse(const char *text)
+{
+	if (strnlen(text, MAX_STATEMENT_BYTES + 1) > MAX_STATEMENT_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a cube statement can be at most %d bytes long", MAX_STATEMENT_BYTES),
+				errhint("Move long expressions into IMMUTABLE functions."));
+
+	Tokens *tokens = tokens_scan(text);
+	CubeStatement *statement = palloc0_object(CubeStatement);
+
+	statement->parse = tokens->parse;
+	if (tokens_accept(tokens, "CREATE"))
+		parse_create(tokens, statement);
+	else if (tokens_accept(tokens, "ALTER CUBE"))
+		parse_alter(tokens, statement);
+	else if (tokens_accept(tokens, "REFRESH CUBE"))
+	{
+		statement->kind = REFRESH_CUBE;
+		statement->name = parse_cube_name(tokens);
+		statement->full = tokens_accept(tokens, "FULL");
+		refuse_segment_clause(tokens, "FROM");
+	}
+	else if (tokens_accept(tokens, "DROP CUBE"))
+	{
+		statement->kind = DROP_CUBE;
+		tokens_accept(tokens, "IF EXISTS");
+		statement->name = parse_cube_name(tokens);
+		parse_as_view(tokens, statement, "DROP VIEW");
+	}
+	else
+		tokens_fail(tokens, "CREATE CUBE, ALTER CUBE, REFRESH CUBE or DROP CUBE");
+	if (tokens_peek(tokens)->kind != TOKEN_END)
+		tokens_fail(tokens, "the end of the statement");
+	return statement;
+}
+
+const char *
+statement_tag(const CubeStatement *statement)
+{
+	switch (statement->kind)
+	{
+		case CREATE_CUBE:
+			return "CREATE CUBE";
+		case REFRESH_CUBE:
+			return "REFRESH CUBE";
+		case DROP_CUBE:
+			return "DROP CUBE";
+		default:
+			return "ALTER CUBE";
+	}
+}

@@ -1,0 +1,187 @@
+/*
+ * tokens.c
+ *	  A statement as tokens of the core scanner.
+ */
+#include "postgres.h"
+
+#include "common/keywords.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "parser/parser.h"
+#include "parser/scanner.h"
+#include "utils/builtins.h"
+
+#include "ddl/tokens.h"
+
+/* scanner.h promises these numbers. Keywords follow the operators. */
+enum
+{
+	CORE_IDENT = 258,
+	CORE_FCONST = 260,
+	CORE_SCONST = 261,
+	CORE_ICONST = 266,
+	CORE_FIRST_KEYWORD = 275
+};
+
+static Token
+classify(const char *source, int code, const core_YYSTYPE *value, int location)
+{
+	if (code == CORE_IDENT)
+		return (Token){source[location] == '"' ? TOKEN_QUOTED_NAME : TOKEN_WORD, value->str,
+					   location};
+	if (code >= CORE_FIRST_KEYWORD)
+	{
+		bool reserved = ScanKeywordCategories[ScanKeywordLookup(value->keyword, &ScanKeywords)] ==
+						RESERVED_KEYWORD;
+
+		return (Token){reserved ? TOKEN_RESERVED_WORD : TOKEN_WORD, value->keyword, location};
+	}
+	if (code == CORE_SCONST || code == CORE_FCONST)
+		return (Token){code == CORE_SCONST ? TOKEN_STRING : TOKEN_NUMBER, value->str, location};
+	if (code == CORE_ICONST)
+		return (Token){TOKEN_NUMBER, psprintf("%d", value->ival), location};
+	return (Token){TOKEN_OTHER, code < CORE_IDENT ? psprintf("%c", code) : "", location};
+}
+
+Tokens *
+tokens_scan(const char *source)
+{
+	Tokens *result = palloc0_object(Tokens);
+	StringInfo tokens = makeStringInfo();
+	Token end = {TOKEN_END, "", (int) strlen(source)};
+	bool ended = false;
+	int depth = 0;
+	core_yy_extra_type extra;
+	core_YYSTYPE value;
+	YYLTYPE location;
+
+	result->source = source;
+	result->parse = make_parsestate(NULL);
+	result->parse->p_sourcetext = source;
+
+	core_yyscan_t scanner = scanner_init(source, &extra, &ScanKeywords, ScanKeywordTokens);
+
+	for (int code; (code = core_yylex(&value, &location, scanner)) != 0;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (code == ';')
+		{
+			end.location = ended ? end.location : location;
+			ended = true;
+			continue;
+		}
+		if (ended)
+			ereport(
+				ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("a cube statement must be sent by itself"),
+				errhint(
+					"To combine it with others, write SELECT cubeext.execute($$ ... $$) for each."),
+				parser_errposition(result->parse, location));
+
+		Token token = classify(source, code, &value, location);
+
+		depth -= code == ')' || code == ']';
+		token.depth = depth;
+		depth += code == '(' || code == '[';
+		appendBinaryStringInfo(tokens, (char *) &token, sizeof(token));
+	}
+	scanner_finish(scanner);
+	appendBinaryStringInfo(tokens, (char *) &end, sizeof(end));
+	result->tokens = (Token *) tokens->data;
+	return result;
+}
+
+static bool
+token_starts_with(const Token *token, const char *text, Size length)
+{
+	return (token->kind == TOKEN_WORD || token->kind == TOKEN_RESERVED_WORD ||
+			token->kind == TOKEN_OTHER) &&
+		   strlen(token->text) == length && pg_strncasecmp(token->text, text, length) == 0;
+}
+
+bool
+token_is(const Token *token, const char *text)
+{
+	return token_starts_with(token, text, strlen(text));
+}
+
+bool
+tokens_accept(Tokens *tokens, const char *words)
+{
+	int next = tokens->next;
+
+	for (Size length; *words != '\0'; words += length + (words[length] == ' '))
+	{
+		length = strcspn(words, " ");
+		if (!token_starts_with(&tokens->tokens[next++], words, length))
+			return false;
+	}
+	tokens->next = next;
+	return true;
+}
+
+void
+tokens_expect(Tokens *tokens, const char *words)
+{
+	if (!tokens_accept(tokens, words))
+		tokens_fail(tokens, isalpha((unsigned char) words[0]) ? words : psprintf("\"%s\"", words));
+}
+
+void
+tokens_fail(const Tokens *tokens, const char *expected)
+{
+	const Token *token = tokens_peek(tokens);
+	const char *start = tokens->source + token->location;
+
+	ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			token->kind == TOKEN_END
+				? errmsg("syntax error at end of input")
+				: errmsg("syntax error at or near \"%.*s\"",
+						 (int) Min(token[1].location - token->location, strcspn(start, " \t\r\n")),
+						 start),
+			errhint("Expected %s.", expected), parser_errposition(tokens->parse, token->location));
+}
+
+const Token *
+tokens_name(Tokens *tokens, const char *expected)
+{
+	if (tokens_peek(tokens)->kind != TOKEN_WORD && tokens_peek(tokens)->kind != TOKEN_QUOTED_NAME)
+		tokens_fail(tokens, expected);
+	return &tokens->tokens[tokens->next++];
+}
+
+typedef struct Fragment
+{
+	const char *source;
+	int start;
+} Fragment;
+
+/* The parser has counted a character for every byte that was blanked. */
+static void
+correct_position(void *argument)
+{
+	const Fragment *fragment = argument;
+
+	if (geterrposition() > fragment->start)
+		errposition(geterrposition() - fragment->start +
+					pg_mbstrlen_with_len(fragment->source, fragment->start));
+}
+
+Node *
+tokens_parse_fragment(const Tokens *tokens, const char *prefix, int start, int end)
+{
+	char *padded = pnstrdup(tokens->source, end);
+	ErrorContextCallback callback = {error_context_stack, correct_position,
+									 &(Fragment){tokens->source, start}};
+
+	Assert((int) strlen(prefix) <= start);
+	memset(padded, ' ', start);
+	memcpy(padded, prefix, strlen(prefix));
+	error_context_stack = &callback;
+
+	List *statements = raw_parser(padded, RAW_PARSE_DEFAULT);
+
+	error_context_stack = callback.previous;
+	pfree(padded);
+	return linitial_node(RawStmt, statements)->stmt;
+}

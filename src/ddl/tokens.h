@@ -1,0 +1,65 @@
+/*
+ * tokens.h
+ *	  A statement as tokens of the core scanner, with a cursor over them.
+ */
+#ifndef CUBEEXT_TOKENS_H
+#define CUBEEXT_TOKENS_H
+
+#include "lib/stringinfo.h"
+#include "nodes/parsenodes.h"
+#include "parser/parse_node.h"
+
+#define MAX_STATEMENT_BYTES (1024 * 1024)
+
+typedef enum TokenKind
+{
+	TOKEN_END,
+	TOKEN_WORD,
+	TOKEN_RESERVED_WORD,
+	TOKEN_QUOTED_NAME,
+	TOKEN_STRING,
+	TOKEN_NUMBER,
+	TOKEN_OTHER
+} TokenKind;
+
+typedef struct Token
+{
+	TokenKind kind;
+	const char *text; /* words are in lower case; "" for an operator of several characters */
+	int location;
+	int depth; /* of the brackets around it */
+} Token;
+
+typedef struct Tokens
+{
+	const char *source;
+	ParseState *parse; /* for error positions */
+	Token *tokens;	   /* ends with a TOKEN_END */
+	int next;
+} Tokens;
+
+/* Semicolons at the end are dropped; a second statement is an error. */
+extern Tokens *tokens_scan(const char *source);
+
+static inline const Token *
+tokens_peek(const Tokens *tokens)
+{
+	return &tokens->tokens[tokens->next];
+}
+
+/* Is it this unquoted word or punctuation mark? */
+extern bool token_is(const Token *token, const char *text);
+
+/* Skips these blank-separated words or marks, if all come next. */
+extern bool tokens_accept(Tokens *tokens, const char *words);
+extern void tokens_expect(Tokens *tokens, const char *words);
+extern void tokens_fail(const Tokens *tokens, const char *expected) pg_attribute_noreturn();
+extern const Token *tokens_name(Tokens *tokens, const char *expected);
+
+/*
+ * Hands source[start, end) to PostgreSQL's parser, with "prefix" at the start of
+ * the blanks before it. Locations in the result are those in the source.
+ */
+extern Node *tokens_parse_fragment(const Tokens *tokens, const char *prefix, int start, int end);
+
+#endif

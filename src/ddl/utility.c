@@ -1,0 +1,171 @@
+/*
+ * utility.c
+ *	  Keeps cubes right when ordinary DDL touches them or their tables.
+ *
+ * Segments and logs are members of the extension, so they cannot also depend
+ * on their cube: dropping it would cascade to the extension. They are dropped
+ * here instead, at the end of whichever statement dropped the view.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "commands/seclabel.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "catalog/extension.h"
+#include "catalog/registry.h"
+#include "catalog/star.h"
+#include "changes/capture.h"
+#include "ddl/statement.h"
+
+static ProcessUtility_hook_type next_utility_hook = NULL;
+static object_access_hook_type next_access_hook = NULL;
+
+/* Views that were dropped, unless that has been rolled back since. */
+static List *dropped_views = NIL;
+
+static void
+notice_drop(ObjectAccessType access, Oid class, Oid object, int column, void *argument)
+{
+	if (next_access_hook != NULL)
+		next_access_hook(access, class, object, column, argument);
+	if (access != OAT_DROP || class != RelationRelationId || column != 0 ||
+		get_rel_relkind(object) != RELKIND_VIEW ||
+		get_rel_persistence(object) == RELPERSISTENCE_TEMP || !extension_installed())
+		return;
+
+	const Cube *cube = cube_get(object);
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	dropped_views = lappend_oid(dropped_views, object);
+	MemoryContextSwitchTo(caller);
+	if (cube != NULL && cube->ntables > 0 && OidIsValid(relation_owner(cube->tables[0].relid)))
+		CacheInvalidateRelcacheByRelid(cube->tables[0].relid);
+}
+
+static void
+drop_orphaned_storage(void)
+{
+	List *views = list_copy(dropped_views);
+
+	list_free(dropped_views);
+	dropped_views = NIL;
+	CommandCounterIncrement();
+	foreach_oid(view, extension_installed() ? views : NIL)
+	{
+		Oid log = registry_find_log(view);
+
+		if (!OidIsValid(log) || OidIsValid(relation_owner(view)))
+			continue;
+		registry_drop_segments(view);
+		member_relation_drop(log);
+	}
+}
+
+/* DROP OWNED would stop at a segment, which the extension requires. */
+static void
+drop_owned_segments(const DropOwnedStmt *statement)
+{
+	foreach_ptr(RoleSpec, name, statement->roles)
+	{
+		Oid role = get_rolespec_oid(name, true);
+
+		foreach_oid(cube,
+					OidIsValid(role) && has_privs_of_role(GetUserId(), role) ? all_cubes() : NIL)
+			if (relation_owner(cube) == role)
+			{
+				LockRelationOid(cube, AccessExclusiveLock);
+				registry_drop_segments(cube);
+			}
+	}
+}
+
+static void
+refuse_refreshing_member(const RefreshMatViewStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+
+	if (OidIsValid(relid) &&
+		getExtensionOfObject(RelationRelationId, relid) == extension_objects()->extension)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is maintained by cubeext", statement->relation->relname),
+				errhint("Use REFRESH CUBE."));
+}
+
+static void
+after_alter_table(const AlterTableStmt *statement)
+{
+	CommandCounterIncrement();
+
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	char relkind = get_rel_relkind(relid);
+
+	if (relkind == RELKIND_VIEW && OidIsValid(registry_find_log(relid)))
+		registry_set_owner(relid, relation_owner(relid));
+	else if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE)
+		capture_check_altered(relid);
+}
+
+static void
+process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
+{
+	Node *statement = wrapper->utilityStmt;
+	bool alters_table = IsA(statement, AlterTableStmt);
+
+	if (IsA(statement, RefreshMatViewStmt) && extension_installed())
+		refuse_refreshing_member((RefreshMatViewStmt *) statement);
+	if (IsA(statement, DropOwnedStmt) && !XactReadOnly && extension_installed())
+		drop_owned_segments((DropOwnedStmt *) statement);
+
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		wrapper, text, read_only_tree, context, parameters, environment, destination, completion);
+
+	if (alters_table && extension_installed())
+		after_alter_table((AlterTableStmt *) statement);
+	if (dropped_views != NIL && IsTransactionState())
+		drop_orphaned_storage();
+}
+
+/* A restore sets labels this way; CREATE CUBE does not. */
+static void
+check_label(const ObjectAddress *object, const char *label)
+{
+	if (object->classId != RelationRelationId || object->objectSubId != 0 ||
+		get_rel_relkind(object->objectId) != RELKIND_VIEW ||
+		get_rel_persistence(object->objectId) == RELPERSISTENCE_TEMP || label == NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("the security labels of cubeext are the designs of cubes"),
+				errhint("Use CREATE CUBE, ALTER CUBE and DROP CUBE."));
+
+	Cube *cube = cube_from_query(read_view_query(object->objectId), design_from_label(label));
+
+	/* Otherwise anyone could make cubeext.rewrite = require refuse queries on any table. */
+	if (cube->ntables > 0 && !relation_ownercheck(cube->tables[0].relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(cube->tables[0].relid));
+	cube->oid = object->objectId;
+	cube_announce(cube);
+	CacheInvalidateRelcacheByRelid(cube->oid);
+}
+
+void
+utility_hooks_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	next_access_hook = object_access_hook;
+	object_access_hook = notice_drop;
+	register_label_provider(LABEL_PROVIDER, check_label);
+}

@@ -1,0 +1,136 @@
+/*
+ * view.c
+ *	  Stores a definition as a view and its label.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_rewrite.h"
+#include "commands/comment.h"
+#include "commands/seclabel.h"
+#include "commands/tablecmds.h"
+#include "nodes/makefuncs.h"
+#include "rewrite/rewriteSupport.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "ddl/statement.h"
+
+void
+view_set_design(Oid view, const CubeDesign *design)
+{
+	SetSecurityLabel(&(ObjectAddress){RelationRelationId, view, 0}, LABEL_PROVIDER,
+					 design_to_label(design));
+	CacheInvalidateRelcacheByRelid(view);
+	CommandCounterIncrement();
+	cube_announce(cube_require(view));
+}
+
+static void
+define_view(RangeVar *name, const Draft *draft, bool replace)
+{
+	ViewStmt *statement = makeNode(ViewStmt);
+
+	statement->view = name;
+	statement->query = (Node *) draft_select(draft);
+	statement->replace = replace;
+	run_utility((Node *) statement, draft->parse->p_sourcetext);
+}
+
+Oid
+view_create(RangeVar *name, const Draft *draft)
+{
+	define_view(name, draft, false);
+
+	Oid view = RangeVarGetRelid(name, NoLock, false);
+
+	view_set_design(view, draft->design);
+	return view;
+}
+
+static void
+check_no_dependents(Oid view)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	Oid own_rule = get_rewrite_oid(view, ViewSelectRuleName, false);
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(view));
+
+	SysScanDesc scan =
+		systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+
+	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+	{
+		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if ((row->deptype == DEPENDENCY_NORMAL || row->refobjsubid != 0) &&
+			!(row->classid == RewriteRelationId && row->objid == own_rule))
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot change the columns of cube %s because %s depends on it",
+					   cube_name(view),
+					   getObjectDescription(
+						   &(ObjectAddress){row->classid, row->objid, row->objsubid}, false)),
+				errhint(
+					"Drop that first. Queries on the base tables use the cube without depending on it."));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+/* CREATE OR REPLACE VIEW can only add columns; this lets it start over, under the same OID. */
+static void
+remove_columns(Oid view)
+{
+	Relation relation = table_open(view, NoLock);
+
+	CheckTableNotInUse(relation, "ALTER CUBE");
+	check_no_dependents(view);
+	find_composite_type_dependencies(relation->rd_rel->reltype, relation, NULL);
+	for (int column = 1; column <= RelationGetNumberOfAttributes(relation); column++)
+	{
+		DeleteComments(view, RelationRelationId, column);
+		DeleteSecurityLabel(&(ObjectAddress){RelationRelationId, view, column});
+		deleteSharedDependencyRecordsFor(RelationRelationId, view, column);
+	}
+	table_close(relation, NoLock);
+	deleteDependencyRecordsForClass(RelationRelationId, view, TypeRelationId, DEPENDENCY_NORMAL);
+	deleteDependencyRecordsForClass(RelationRelationId, view, CollationRelationId,
+									DEPENDENCY_NORMAL);
+	DeleteAttributeTuples(view);
+
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(view));
+
+	((Form_pg_class) GETSTRUCT(tuple))->relnatts = 0;
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+void
+view_replace(Oid view, const Draft *draft)
+{
+	/* Plans that read the old fact table must go too. */
+	cube_announce(cube_require(view));
+	remove_columns(view);
+	define_view(makeRangeVar(get_namespace_name(get_rel_namespace(view)), get_rel_name(view), -1),
+				draft, true);
+	view_set_design(view, draft->design);
+}

@@ -1,0 +1,206 @@
+/*
+ * bind.c
+ *	  Restates a query's expressions in terms of a CubeScan's columns.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+
+#include "rewrite/match.h"
+
+typedef enum Place
+{
+	IN_SCAN,
+	IN_ROW,
+	IN_RESULT
+} Place;
+
+typedef struct Binding
+{
+	Match *match;
+	Place place;
+	Index sublevels;
+} Binding;
+
+static bool
+needs_more_than_star(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varlevelsup == 0 && ((Var *) node)->varno >= FIRST_OTHER_TABLE;
+	if (IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
+		IsA(node, CurrentOfExpr))
+		return true;
+	return expression_tree_walker(node, needs_more_than_star, context);
+}
+
+bool
+runs_in_scan(Node *expression)
+{
+	return !needs_more_than_star(expression, NULL);
+}
+
+Var *
+bind_column(Match *match, ScanColumn column, Expr *source, const char *name)
+{
+	ScanRequest *request = &match->request;
+
+	foreach_ptr(Expr, existing, match->sources)
+		if (equal(existing, source))
+		{
+			int number = foreach_current_index(existing);
+
+			if (column.kind == COLUMN_GROUPED)
+				((ScanColumn *) list_nth(match->columns, number))->kind = COLUMN_GROUPED;
+			return copyObject(list_nth_node(Var, request->vars, number));
+		}
+
+	Var *var = makeVar(1, (AttrNumber) (list_length(match->columns) + 1), exprType((Node *) source),
+					   exprTypmod((Node *) source), exprCollation((Node *) source), 0);
+
+	if (var->varattno > MaxHeapAttributeNumber)
+		match_miss(match, MISS_CONSTRUCT, "too many columns", NULL);
+	match->columns =
+		lappend(match->columns, memcpy(palloc_object(ScanColumn), &column, sizeof(column)));
+	match->sources = lappend(match->sources, source);
+	request->vars = lappend(request->vars, var);
+	request->names = lappend(request->names, makeString(pstrdup(name)));
+	return copyObject(var);
+}
+
+static char *
+key_name(const Cube *cube, int number)
+{
+	for (int t = 1; cube->keys[number].name == NULL && t < cube->ntables; t++)
+		if (cube->tables[t].matched_key == number)
+			return psprintf("%s matched", cube->tables[t].alias);
+	return unconstify(char *, cube->keys[number].name);
+}
+
+/* The column for an expression that is one of the cube's keys, or NULL. */
+static Var *
+bind_dimension(Match *match, Expr *expression, ColumnKind kind)
+{
+	const Cube *cube = match->cube;
+	int number = cube_find_key(cube, expression);
+
+	if (number < 0)
+		return NULL;
+	if (cube->keys[number].needs_timezone)
+	{
+		if (!timezone_is_current(cube->options.timezone))
+			return NULL;
+		match->request.timezone = cube->options.timezone;
+	}
+	match->dimensions |= dimset_of(number);
+	return bind_column(match, (ScanColumn){kind, cube->keys[number].identity}, expression,
+					   key_name(cube, number));
+}
+
+static Node *
+bind_var(Binding *binding, Var *var)
+{
+	Match *match = binding->match;
+	Var *result = copyObject(var);
+
+	if (var->varlevelsup != binding->sublevels)
+		return (Node *) result;
+	if (var->varno >= FIRST_OTHER_TABLE)
+	{
+		result->varnosyn = result->varno = var->varno - FIRST_OTHER_TABLE + 2;
+		return (Node *) result;
+	}
+	result->varlevelsup = 0;
+
+	Var *column = bind_dimension(match, (Expr *) result,
+								 binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
+
+	if (column == NULL)
+	{
+		match_miss(match, MISS_DIMENSION, NULL, result);
+		return (Node *) result;
+	}
+
+	/* A column that is not a key, but depends on one, or a key in a subquery's expression. */
+	match->needs_rollup |=
+		binding->place == IN_RESULT && !list_member(match->group_sources, result);
+	column->varlevelsup = binding->sublevels;
+	return (Node *) column;
+}
+
+/* What the whole expression stands for here, or NULL to look at its parts. */
+static Node *
+bind_whole(Binding *binding, Node *node)
+{
+	Match *match = binding->match;
+
+	if (binding->place != IN_RESULT)
+		return (Node *) bind_dimension(
+			match, (Expr *) node, binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
+	if (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == 0)
+		return bind_aggregate(match, (Aggref *) node);
+
+	/* A constant means the same as a key that equals it, and some nodes need theirs to stay. */
+	foreach_ptr(Node, key, IsA(node, Const) ? NIL : match->group_sources)
+		if (equal(key, node))
+			return copyObject((Node *) list_nth(match->group_results, foreach_current_index(key)));
+	return NULL;
+}
+
+static Node *
+bind_node(Node *node, Binding *binding)
+{
+	if (node == NULL)
+		return NULL;
+	CHECK_FOR_INTERRUPTS();
+
+	Node *whole = binding->sublevels == 0 ? bind_whole(binding, node) : NULL;
+
+	if (whole != NULL)
+		return whole;
+	if (IsA(node, Var))
+		return bind_var(binding, (Var *) node);
+	if (IsA(node, Query))
+		return (Node *) query_tree_mutator(
+			(Query *) node, bind_node,
+			&(Binding){binding->match, binding->place, binding->sublevels + 1}, 0);
+	if (binding->sublevels > 0 &&
+		((IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == binding->sublevels) ||
+		 (IsA(node, GroupingFunc) && ((GroupingFunc *) node)->agglevelsup == binding->sublevels)))
+		match_miss(binding->match, MISS_CONSTRUCT, "an aggregate inside a subquery's expression",
+				   NULL);
+	return expression_tree_mutator(node, bind_node, binding);
+}
+
+Expr *
+bind_in_scan(Match *match, Expr *expression)
+{
+	return (Expr *) bind_node((Node *) expression, &(Binding){match, IN_SCAN, 0});
+}
+
+Expr *
+bind_key(Match *match, Expr *expression)
+{
+	Var *column = bind_dimension(match, expression, COLUMN_GROUPED);
+
+	if (column != NULL)
+		return (Expr *) column;
+	if (!list_member(match->sources, expression))
+		match->request.keys = lappend(match->request.keys, bind_in_scan(match, expression));
+	return (Expr *) bind_column(match, (ScanColumn){COLUMN_EXPRESSION}, expression, "key");
+}
+
+Node *
+bind_row(Match *match, Node *expression)
+{
+	return bind_node(expression, &(Binding){match, IN_ROW, 0});
+}
+
+Node *
+bind_result(Match *match, Node *expression)
+{
+	return bind_node(expression, &(Binding){match, IN_RESULT, 0});
+}

@@ -1,0 +1,86 @@
+/*
+ * code_expr.h
+ *	  Expressions of dimensions, as tables over their codes.
+ */
+#ifndef CUBEEXT_CODE_EXPR_H
+#define CUBEEXT_CODE_EXPR_H
+
+#include "nodes/execnodes.h"
+
+#include "aggregate/interner.h"
+#include "storage/dictionary.h"
+
+/* Expressions read the scan slot; the arrays are by its columns, from 0. */
+typedef struct CodeContext
+{
+	PlanState *parent;
+	TupleTableSlot *slot;
+	const Dictionary **dictionaries;
+	const uint32 *cardinalities;
+	Size memory; /* for each table */
+} CodeContext;
+
+/* The columns that an expression reads. */
+extern List *code_columns(Expr *expression);
+
+/* The column that the expression is, or -1. */
+extern int code_bare_column(Expr *expression);
+
+static inline void
+code_set_column(const CodeContext *context, int column, uint32 code)
+{
+	context->slot->tts_values[column] =
+		dictionary_value(context->dictionaries[column], code, &context->slot->tts_isnull[column]);
+}
+
+/* The value lasts until the next call. */
+extern Datum code_evaluate(const CodeContext *context, ExprState *state, bool *isnull);
+
+/*
+ * code_expr.c. Evaluates an expression once for each combination of codes that
+ * reaches it, and no other: that would raise errors which the query does not have.
+ */
+typedef struct CodeExpr CodeExpr;
+
+/* Results are codes in the interner; without one, they are 1 for true and else 0. */
+extern CodeExpr *code_expr_create(const CodeContext *context, Expr *expression, Interner *results);
+extern void code_expr_apply(CodeExpr *expression, const uint32 *const *columns, int rows,
+							uint32 *results);
+extern void code_expr_forget(CodeExpr *expression);
+
+/* code_filter.c. A condition that cannot fail is decided for all codes beforehand, to skip blocks.
+ */
+
+typedef struct CodeFilter
+{
+	int column;
+	uint64 *passes; /* a bit per code */
+	Zone zone;		/* of the codes that pass */
+	bool contiguous;
+} CodeFilter;
+
+typedef struct FilterSet
+{
+	bool never;	 /* no row can pass */
+	List *eager; /* CodeFilters, at most one per column */
+	List *lazy;	 /* the other conditions, in the order to evaluate them */
+} FilterSet;
+
+extern FilterSet filters_prepare(const CodeContext *context, List *conditions);
+
+/* Is it sure to raise no error, whatever values its columns have? */
+extern bool condition_cannot_fail(Node *condition);
+
+extern bool filter_overlaps(const CodeFilter *filter, const Zone *zone);
+
+static inline bool
+filter_covers(const CodeFilter *filter, const Zone *zone)
+{
+	return zone->low == zone->high ||
+		   (filter->contiguous && filter->zone.low <= zone->low && zone->high <= filter->zone.high);
+}
+
+/* Clears the mask for the rows that fail. */
+extern void filter_apply(const CodeFilter *filter, const uint32 *codes, int rows, uint8 *mask);
+
+#endif

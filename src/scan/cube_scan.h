@@ -1,0 +1,107 @@
+/*
+ * cube_scan.h
+ *	  The CubeScan plan node.
+ *
+ * A CubeScan always equals one plain query,
+ *
+ *		SELECT keys, aggregates FROM star WHERE filter GROUP BY keys
+ *
+ * and runs that very query when no segment covers its snapshot.
+ *
+ * It reaches the planner as a call of cubeext.cube_scan() in FROM. Its
+ * expressions are the call's arguments, so the planner folds them, records
+ * their dependencies and turns outer references into parameters. In them, a
+ * dimension is a Var for the scan's own column.
+ */
+#ifndef CUBEEXT_CUBE_SCAN_H
+#define CUBEEXT_CUBE_SCAN_H
+
+#include "nodes/extensible.h"
+
+#include "aggregate/measure.h"
+#include "storage/segment.h"
+
+typedef enum ColumnKind
+{
+	COLUMN_FILTERED,   /* a dimension that only the scan's own expressions read */
+	COLUMN_GROUPED,	   /* a dimension that is a key of the output */
+	COLUMN_EXPRESSION, /* a key computed from dimensions */
+	COLUMN_MEASURE
+} ColumnKind;
+
+typedef struct ScanColumn
+{
+	ColumnKind kind;
+	uint64 identity; /* of a dimension */
+	Measure measure;
+} ScanColumn;
+
+/* Flat, so that a plan can hold it as a bytea. The AccumulatorSpecs follow the columns. */
+typedef struct ScanSpec
+{
+	int32 varlena_header;
+	Oid cube;
+	uint64 signature;
+	bool partial; /* a key may come out more than once, for the query above to regroup */
+	int ncolumns;
+	int naccumulators;
+	ScanColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} ScanSpec;
+
+static inline bool
+column_is_dimension(const ScanColumn *column)
+{
+	return column->kind == COLUMN_FILTERED || column->kind == COLUMN_GROUPED;
+}
+
+/* What the rewrite asks for. */
+typedef struct ScanRequest
+{
+	ScanSpec *spec;
+	List *vars;	 /* for each column */
+	List *names; /* likewise, as Strings */
+	Expr *filter;
+	List *keys;			  /* one for each COLUMN_EXPRESSION */
+	Query *plain;		  /* has the columns that are not COLUMN_FILTERED, in order */
+	const char *timezone; /* if the dimensions hold only in one */
+	double scanned_rows;
+	double output_rows;
+} ScanRequest;
+
+/* plan.c */
+extern void cube_scan_init(void);
+extern ScanSpec *scan_spec_create(Oid cube, uint64 signature, bool partial, List *columns,
+								  const StateLayout *layout);
+extern StateLayout *scan_spec_layout(const ScanSpec *spec);
+
+/* The segment's smallest cuboid for the scan, or -1. Fills keys[] by column. */
+extern int scan_spec_find_cuboid(const ScanSpec *spec, const Segment *segment, int *keys);
+
+/* It must become the first entry of its query's range table. */
+extern RangeTblEntry *cube_scan_entry(ScanRequest *request);
+
+/* The parts of a CustomScan's custom_private and custom_exprs. */
+enum
+{
+	PRIVATE_SPEC,
+	PRIVATE_PLAIN_QUERY,
+	PRIVATE_TIMEZONE
+};
+
+enum
+{
+	EXPRS_FILTERS,
+	EXPRS_KEYS,
+	EXPRS_PARAMETERS /* the values of the plain query's $1, $2, ... */
+};
+
+/* node.c */
+extern const CustomScanMethods cube_scan_methods;
+
+/* plain_query.c. Runs a query that the rewrite must leave alone, as part of the current command. */
+extern bool planning_plain_query(const Query *query);
+extern PlannedStmt *plain_query_plan(Query *query);
+extern void plain_query_run(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
+							DestReceiver *destination);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * plain_query.c
+ *	  Runs a query over the base tables.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "tcop/tcopprot.h"
+#include "utils/snapmgr.h"
+
+#include "scan/cube_scan.h"
+
+#define QUERY_TEXT "base tables of a cube"
+
+static const Query *being_planned = NULL;
+
+bool
+planning_plain_query(const Query *query)
+{
+	return query == being_planned;
+}
+
+PlannedStmt *
+plain_query_plan(Query *query)
+{
+	PlannedStmt *volatile plan = NULL;
+
+	query = copyObject(query);
+	being_planned = query;
+	PG_TRY();
+	{
+		plan =
+			pg_plan_query(query, QUERY_TEXT, IsInParallelMode() ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
+	}
+	PG_FINALLY();
+	{
+		being_planned = NULL;
+	}
+	PG_END_TRY();
+	return plan;
+}
+
+/* In one go, because only then may the plan use its workers. */
+void
+plain_query_run(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
+				DestReceiver *destination)
+{
+	PushActiveSnapshot(snapshot);
+
+	QueryDesc *query = CreateQueryDesc(plan, QUERY_TEXT, GetActiveSnapshot(), InvalidSnapshot,
+									   destination, parameters, NULL, 0);
+
+	ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
+	ExecutorRun(query, ForwardScanDirection, 0, true);
+	ExecutorFinish(query);
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	PopActiveSnapshot();
+}

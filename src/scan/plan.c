@@ -1,0 +1,237 @@
+/*
+ * plan.c
+ *	  Turns a call of cubeext.cube_scan() into a CubeScan.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+
+#include "catalog/extension.h"
+#include "scan/cube_scan.h"
+
+/* What a stored row costs, next to one call of an operator. */
+#define ROW_COST_IN_OPERATORS 0.25
+
+static set_rel_pathlist_hook_type next_pathlist_hook = NULL;
+
+static AccumulatorSpec *
+spec_accumulators(const ScanSpec *spec)
+{
+	return (AccumulatorSpec *) &spec->columns[spec->ncolumns];
+}
+
+ScanSpec *
+scan_spec_create(Oid cube, uint64 signature, bool partial, List *columns, const StateLayout *layout)
+{
+	Size size = sizeof(ScanSpec) + sizeof(ScanColumn) * list_length(columns) +
+				sizeof(AccumulatorSpec) * list_length(layout->accumulators);
+	ScanSpec *spec = palloc0(size);
+
+	*spec = (ScanSpec){
+		0, cube, signature, partial, list_length(columns), list_length(layout->accumulators)};
+	SET_VARSIZE(spec, size);
+	foreach_ptr(ScanColumn, column, columns)
+		spec->columns[foreach_current_index(column)] = *column;
+	foreach_ptr(Accumulator, accumulator, layout->accumulators)
+		spec_accumulators(spec)[foreach_current_index(accumulator)] = accumulator->spec;
+	return spec;
+}
+
+StateLayout *
+scan_spec_layout(const ScanSpec *spec)
+{
+	StateLayout *layout = layout_create();
+
+	for (int i = 1; i < spec->naccumulators; i++)
+		layout_add_accumulator(layout, &spec_accumulators(spec)[i], NULL);
+	return layout;
+}
+
+int
+scan_spec_find_cuboid(const ScanSpec *spec, const Segment *segment, int *keys)
+{
+	DimSet wanted = 0;
+
+	for (int c = 0; c < spec->ncolumns; c++)
+	{
+		keys[c] = column_is_dimension(&spec->columns[c])
+					  ? segment_find_key(segment, spec->columns[c].identity)
+					  : -1;
+		if (keys[c] >= 0)
+			wanted |= dimset_of(keys[c]);
+		else if (column_is_dimension(&spec->columns[c]))
+			return -1;
+	}
+	return segment_find_cuboid(segment, wanted);
+}
+
+/* The plain query is planned on its own, so whatever it takes from outside becomes a parameter. */
+static Node *
+extract_parameters(Node *node, List **values)
+{
+	if (node == NULL || !(IsA(node, Param) || (IsA(node, Var) && ((Var *) node)->varlevelsup > 0)))
+		return expression_tree_mutator(node, extract_parameters, values);
+
+	Param *parameter = makeNode(Param);
+
+	*values = lappend(*values, copyObject(node));
+	parameter->paramkind = PARAM_EXTERN;
+	parameter->paramid = list_length(*values);
+	parameter->paramtype = exprType(node);
+	parameter->paramtypmod = exprTypmod(node);
+	parameter->paramcollid = exprCollation(node);
+	parameter->location = -1;
+	return (Node *) parameter;
+}
+
+static bool
+has_parameters(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Param) || (IsA(node, Var) && ((Var *) node)->varlevelsup > 0) ||
+		   expression_tree_walker(node, has_parameters, context);
+}
+
+RangeTblEntry *
+cube_scan_entry(ScanRequest *request)
+{
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+	RangeTblFunction *function = makeNode(RangeTblFunction);
+	Const *pointer = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), PointerGetDatum(request),
+							   false, true);
+	List *arguments = list_concat(list_make2(pointer, request->filter), request->keys);
+
+	if (has_parameters((Node *) arguments, NULL))
+	{
+		List *values = NIL;
+
+		request->plain->targetList =
+			(List *) extract_parameters((Node *) request->plain->targetList, &values);
+		request->plain->jointree->quals =
+			extract_parameters(request->plain->jointree->quals, &values);
+		arguments = list_concat(arguments, values);
+	}
+
+	FuncExpr *call = makeFuncExpr(extension_objects()->scan_function, RECORDOID, arguments,
+								  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+
+	call->funcretset = true;
+	function->funcexpr = (Node *) call;
+	function->funccolcount = list_length(request->vars);
+	function->funccolnames = request->names;
+	foreach_ptr(Var, var, request->vars)
+	{
+		function->funccoltypes = lappend_oid(function->funccoltypes, var->vartype);
+		function->funccoltypmods = lappend_int(function->funccoltypmods, var->vartypmod);
+		function->funccolcollations = lappend_oid(function->funccolcollations, var->varcollid);
+	}
+	rte->rtekind = RTE_FUNCTION;
+	rte->functions = list_make1(function);
+	rte->eref = makeAlias("cube", request->names);
+	rte->inFromCl = true;
+	return rte;
+}
+
+/* The first argument is of type internal, which SQL cannot forge. */
+static const ScanRequest *
+request_of(const List *arguments)
+{
+	return (const ScanRequest *) DatumGetPointer(linitial_node(Const, arguments)->constvalue);
+}
+
+static Plan *
+create_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
+			List *children)
+{
+	List *arguments = path->custom_private;
+	const ScanRequest *request = request_of(arguments);
+	int nkeys = list_length(request->keys);
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->scan.plan.targetlist = targets;
+	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	scan->methods = &cube_scan_methods;
+	foreach_ptr(Var, var, request->vars)
+		scan->custom_scan_tlist = lappend(
+			scan->custom_scan_tlist, makeTargetEntry((Expr *) var, var->varattno, NULL, false));
+	scan->custom_exprs = list_make3(make_ands_implicit(lsecond(arguments)),
+									list_copy_head(list_copy_tail(arguments, 2), nkeys),
+									list_copy_tail(arguments, 2 + nkeys));
+	scan->custom_private = list_make3(
+		makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(request->spec), false, false),
+		request->plain, request->timezone ? makeString(pstrdup(request->timezone)) : NULL);
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "CubeScan",
+											   .PlanCustomPath = create_plan};
+
+/* The call's arguments, if the entry is one of ours. */
+static List *
+scan_arguments(const RangeTblEntry *rte)
+{
+	if (rte->rtekind != RTE_FUNCTION)
+		return NIL;
+
+	const FuncExpr *call = (FuncExpr *) linitial_node(RangeTblFunction, rte->functions)->funcexpr;
+
+	if (!IsA(call, FuncExpr) || call->args == NIL || !IsA(linitial(call->args), Const) ||
+		exprType(linitial(call->args)) != INTERNALOID ||
+		linitial_node(Const, call->args)->constisnull)
+		return NIL;
+	return extension_installed() && call->funcid == extension_objects()->scan_function ? call->args
+																					   : NIL;
+}
+
+static void
+replace_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rte)
+{
+	List *arguments = scan_arguments(rte);
+
+	if (next_pathlist_hook != NULL)
+		next_pathlist_hook(root, rel, index, rte);
+	if (arguments == NIL || IS_DUMMY_REL(rel))
+		return;
+
+	const ScanRequest *request = request_of(arguments);
+	CustomPath *path = makeNode(CustomPath);
+
+	/* The planner has applied any HAVING to its guess of a function's rows. */
+	rel->rows = clamp_row_est(request->output_rows * rel->rows / rel->tuples);
+	rel->tuples = request->output_rows;
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = rel;
+	path->path.pathtarget = rel->reltarget;
+	path->path.rows = rel->rows;
+	path->path.startup_cost = request->scanned_rows * cpu_operator_cost * ROW_COST_IN_OPERATORS;
+	path->path.total_cost = path->path.startup_cost + request->output_rows * cpu_tuple_cost;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_private = arguments;
+	path->methods = &path_methods;
+	rel->pathlist = list_make1(path);
+	rel->partial_pathlist = NIL;
+}
+
+void
+cube_scan_init(void)
+{
+	next_pathlist_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = replace_paths;
+	RegisterCustomScanMethods(&cube_scan_methods);
+}
+
+PG_FUNCTION_INFO_V1(cubeext_cube_scan);
+
+Datum
+cubeext_cube_scan(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("only the planner may use cubeext.cube_scan()"));
+}

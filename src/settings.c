@@ -1,0 +1,73 @@
+/*
+ * settings.c
+ *	  The cubeext.* configuration parameters.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "utils/guc.h"
+#include "utils/plancache.h"
+
+#include "settings.h"
+
+int setting_rewrite = REWRITE_ON;
+bool setting_bare_statements = true;
+int setting_max_cuboids = 32768;
+double setting_overlap_threshold = 1.2;
+int setting_max_jobs = 2;
+int setting_job_history = 1000;
+
+static bool preloaded = false;
+
+static const struct config_enum_entry rewrite_modes[] = {
+	{"off", REWRITE_OFF, false},  {"on", REWRITE_ON, false},  {"require", REWRITE_REQUIRE, false},
+	{"false", REWRITE_OFF, true}, {"true", REWRITE_ON, true}, {NULL, 0, false},
+};
+
+/* Prepared statements must follow the setting, and no setting invalidates a plan by itself. */
+static void
+assign_rewrite(int mode, void *extra)
+{
+	if (mode != setting_rewrite)
+		ResetPlanCache();
+}
+
+void
+settings_init(void)
+{
+	DefineCustomEnumVariable(
+		"cubeext.rewrite", "Answers aggregate queries from cubes.",
+		"With \"require\", an aggregate query that would read a cube's fact table fails.",
+		&setting_rewrite, setting_rewrite, rewrite_modes, PGC_USERSET, 0, NULL, assign_rewrite,
+		NULL);
+	DefineCustomBoolVariable(
+		"cubeext.bare_statements", "Accepts cube statements outside cubeext.execute().", NULL,
+		&setting_bare_statements, setting_bare_statements, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("cubeext.max_cuboids", "Sets the most cuboids that a cube may store.",
+							NULL, &setting_max_cuboids, setting_max_cuboids, 1, 262144, PGC_SUSET,
+							0, NULL, NULL, NULL);
+	DefineCustomRealVariable("cubeext.overlap_threshold",
+							 "Sets the overlap between splits above which builds are layered.",
+							 NULL, &setting_overlap_threshold, setting_overlap_threshold, 0,
+							 DBL_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("cubeext.max_jobs", "Sets how many background jobs run at once.", NULL,
+							&setting_max_jobs, setting_max_jobs, 0, 64, PGC_SIGHUP, 0, NULL, NULL,
+							NULL);
+	DefineCustomIntVariable(
+		"cubeext.job_history", "Sets how many finished jobs each database remembers.", NULL,
+		&setting_job_history, setting_job_history, 1, 1000000, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("cubeext");
+	preloaded = true;
+}
+
+void
+require_preload(void)
+{
+	if (!preloaded)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cubeext must be loaded at server start"),
+			errhint(
+				"Add cubeext to shared_preload_libraries in postgresql.conf, and restart the server."));
+}

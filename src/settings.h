@@ -1,0 +1,27 @@
+/*
+ * settings.h
+ *	  The cubeext.* configuration parameters.
+ */
+#ifndef CUBEEXT_SETTINGS_H
+#define CUBEEXT_SETTINGS_H
+
+typedef enum RewriteMode
+{
+	REWRITE_OFF,
+	REWRITE_ON,
+	REWRITE_REQUIRE
+} RewriteMode;
+
+extern int setting_rewrite;
+extern bool setting_bare_statements;
+extern int setting_max_cuboids;
+extern double setting_overlap_threshold;
+extern int setting_max_jobs;
+extern int setting_job_history;
+
+extern void settings_init(void);
+
+/* Raises an error that says what to do, unless settings_init() ran at server start. */
+extern void require_preload(void);
+
+#endif

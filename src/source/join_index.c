@@ -1,0 +1,364 @@
+/*
+ * join_index.c
+ *	  An array for integer keys that lie close together, and a hash table for all others.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "catalog/cube.h"
+#include "source/join_index.h"
+
+#define ARRAY_CELLS_PER_KEY 6
+#define SMALL_ARRAY_CELLS 65536
+#define PREFETCH_DISTANCE 16
+
+/* Equality is that of images, or else the operator's; the arrays are by JoinSide. */
+typedef struct KeyColumn
+{
+	ValueType own_type;
+	bool by_image;
+	Oid collation;
+	FmgrInfo hash[2];
+	FmgrInfo equals_own[2];
+} KeyColumn;
+
+/* A value of up to eight bytes is compared without following its pointer. */
+typedef struct StoredValue
+{
+	Datum value;
+	uint64 word;
+	uint32 size;
+} StoredValue;
+
+struct JoinIndex
+{
+	MemoryContext context;
+	int ncolumns;
+	KeyColumn columns[MAX_JOIN_KEYS];
+	int partition_bits;
+	uint32 partition;
+
+	/* From the survey */
+	uint64 surveyed;
+	int64 lowest;
+	int64 highest;
+
+	uint32 *cells; /* by (key - lowest) >> partition_bits */
+
+	/* Each slot is a hash's high half and an entry, followed by the key. */
+	char *slots;
+	Size slot_size;
+	int slot_bits;
+	uint32 count;
+};
+
+static void
+prepare_column(KeyColumn *column, const JoinKey *key)
+{
+	Oid operator= key->condition->opno;
+	RegProcedure hashes[2];
+	Oid own_operator;
+
+	column->own_type = value_type(exprType((Node *) key->own));
+	column->by_image =
+		operator_compares_images(key->condition->opfuncid, key->condition->inputcollid);
+	column->collation = key->condition->inputcollid;
+	if (column->by_image)
+		return;
+	if (!get_op_hash_functions(operator, & hashes[SIDE_FOREIGN], &hashes[SIDE_OWN]) ||
+		!get_compatible_hash_operators(operator, NULL, &own_operator))
+		elog(ERROR, "could not find hash functions for operator %u", operator);
+	fmgr_info(hashes[SIDE_FOREIGN], &column->hash[SIDE_FOREIGN]);
+	fmgr_info(hashes[SIDE_OWN], &column->hash[SIDE_OWN]);
+	fmgr_info(get_opcode(operator), &column->equals_own[SIDE_FOREIGN]);
+	fmgr_info(get_opcode(own_operator), &column->equals_own[SIDE_OWN]);
+}
+
+JoinIndex *
+join_index_create(List *join_keys)
+{
+	JoinIndex *index = palloc0_object(JoinIndex);
+
+	index->context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext join index", 0, 8192, 262144);
+	index->lowest = PG_INT64_MAX;
+	index->highest = PG_INT64_MIN;
+	foreach_ptr(JoinKey, key, join_keys)
+		prepare_column(&index->columns[index->ncolumns++], key);
+	index->slot_size = sizeof(uint64) + sizeof(StoredValue) * index->ncolumns;
+	return index;
+}
+
+bool
+join_index_wants_survey(const JoinIndex *index)
+{
+	return index->ncolumns == 1 && index->columns[0].by_image &&
+		   index->columns[0].own_type.by_value;
+}
+
+void
+join_index_survey(JoinIndex *index, const JoinBatch *keys)
+{
+	for (int i = 0; i < keys->rows; i++)
+		if (!vector_is_null(keys->columns[0], i))
+		{
+			index->lowest = Min(index->lowest, (int64) keys->columns[0]->values[i]);
+			index->highest = Max(index->highest, (int64) keys->columns[0]->values[i]);
+			index->surveyed++;
+		}
+}
+
+static void *
+allocate(const JoinIndex *index, Size size)
+{
+	return MemoryContextAllocExtended(index->context, size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+}
+
+bool
+join_index_reset(JoinIndex *index, int partition_bits, uint32 partition, Size memory)
+{
+	uint64 span = (uint64) (index->highest - index->lowest);
+
+	MemoryContextReset(index->context);
+	index->partition_bits = partition_bits;
+	index->partition = partition;
+	index->cells = NULL;
+	index->count = 0;
+	if (index->surveyed > 0 && span < Max(ARRAY_CELLS_PER_KEY * index->surveyed, SMALL_ARRAY_CELLS))
+	{
+		Size size = sizeof(uint32) * ((span >> partition_bits) + 1);
+
+		index->cells = size <= memory ? allocate(index, size) : NULL;
+		return index->cells != NULL;
+	}
+	index->slot_bits = 6;
+	index->slots = allocate(index, index->slot_size << index->slot_bits);
+	return true;
+}
+
+Size
+join_index_memory(const JoinIndex *index)
+{
+	return MemoryContextMemAllocated(index->context, false);
+}
+
+static inline StoredValue
+describe(const KeyColumn *column, Datum value)
+{
+	if (column->own_type.by_value || !column->by_image)
+		return (StoredValue){value, value, 0};
+
+	Image image = value_image(&column->own_type, value);
+
+	return (StoredValue){value, image_word(image), image.size};
+}
+
+/* The high half picks a slot, and the low half a partition. Zero stands for a NULL key. */
+static void
+hash_keys(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
+{
+	for (int i = 0; i < keys->rows; i++)
+		hashes[i] = 1;
+	for (int c = 0; c < index->ncolumns; c++)
+	{
+		KeyColumn *column = unconstify(KeyColumn *, &index->columns[c]);
+
+		for (int i = 0; i < keys->rows; i++)
+		{
+			Datum value = keys->columns[c]->values[i];
+
+			if (hashes[i] == 0 || vector_is_null(keys->columns[c], i))
+				hashes[i] = 0;
+			else if (column->by_image)
+				hashes[i] = hash_word(hashes[i] + describe(column, value).word) | 1;
+			else
+				hashes[i] = hash_word(hashes[i] +
+									  DatumGetUInt32(FunctionCall1Coll(&column->hash[keys->side],
+																	   column->collation, value))) |
+							1;
+		}
+	}
+}
+
+int
+join_index_select(const JoinIndex *index, const JoinBatch *keys, uint32 *rows)
+{
+	uint64 mask = (UINT64CONST(1) << index->partition_bits) - 1;
+	uint64 hashes[BATCH_ROWS];
+	int count = 0;
+
+	if (index->cells == NULL)
+		hash_keys(index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+	{
+		bool isnull = index->cells ? vector_is_null(keys->columns[0], i) : hashes[i] == 0;
+		uint64 spread =
+			index->cells ? keys->columns[0]->values[i] - index->lowest : hashes[i] >> 16;
+
+		rows[count] = i;
+		count += isnull ? keys->side == SIDE_FOREIGN && index->partition == 0
+						: (spread & mask) == index->partition;
+	}
+	return count;
+}
+
+static inline uint64 *
+slot_at(const JoinIndex *index, uint64 position)
+{
+	return (uint64 *) (index->slots +
+					   index->slot_size * (position & ((UINT64CONST(1) << index->slot_bits) - 1)));
+}
+
+static inline bool
+keys_equal(const JoinIndex *index, const StoredValue *stored, const JoinBatch *keys, int row)
+{
+	for (int c = 0; c < index->ncolumns; c++)
+	{
+		KeyColumn *column = unconstify(KeyColumn *, &index->columns[c]);
+		StoredValue wanted = describe(column, keys->columns[c]->values[row]);
+
+		if (!column->by_image)
+		{
+			if (!DatumGetBool(FunctionCall2Coll(&column->equals_own[keys->side], column->collation,
+												wanted.value, stored[c].value)))
+				return false;
+		}
+		else if (wanted.word != stored[c].word || wanted.size != stored[c].size ||
+				 (wanted.size > 8 &&
+				  value_compare(&column->own_type, wanted.value, stored[c].value) != 0))
+			return false;
+	}
+	return true;
+}
+
+/* The slot that has the row's key, or the free one where it belongs. */
+static inline uint64 *
+find_slot(const JoinIndex *index, const JoinBatch *keys, int row, uint64 hash)
+{
+	for (uint64 position = hash >> (64 - index->slot_bits);; position++)
+	{
+		uint64 *slot = slot_at(index, position);
+
+		if (*slot == 0 || ((*slot ^ hash) <= PG_UINT32_MAX &&
+						   keys_equal(index, (StoredValue *) (slot + 1), keys, row)))
+			return slot;
+	}
+}
+
+static void
+grow(JoinIndex *index)
+{
+	char *old = index->slots;
+	Size old_size = index->slot_size << index->slot_bits++;
+
+	index->slots = allocate(index, index->slot_size << index->slot_bits);
+	for (const char *slot = old; slot < old + old_size; slot += index->slot_size)
+	{
+		uint64 position = *(const uint64 *) slot >> (64 - index->slot_bits);
+
+		CHECK_FOR_INTERRUPTS();
+		if (*(const uint64 *) slot == 0)
+			continue;
+		while (*slot_at(index, position) != 0)
+			position++;
+		memcpy(slot_at(index, position), slot, index->slot_size);
+	}
+	pfree(old);
+}
+
+static void
+fill_slot(JoinIndex *index, uint64 *slot, const JoinBatch *keys, int row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(index->context);
+	StoredValue *stored = (StoredValue *) (slot + 1);
+
+	for (int c = 0; c < index->ncolumns; c++)
+	{
+		const KeyColumn *column = &index->columns[c];
+
+		stored[c] = describe(column, keys->columns[c]->values[row]);
+		if (!column->by_image || stored[c].size > 8)
+			stored[c].value = value_copy(&column->own_type, stored[c].value);
+	}
+	MemoryContextSwitchTo(caller);
+	if (++index->count > (UINT64CONST(3) << index->slot_bits) / 4)
+		grow(index);
+}
+
+int
+join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries)
+{
+	uint64 hashes[BATCH_ROWS];
+
+	if (index->cells != NULL)
+	{
+		for (int i = 0; i < keys->rows; i++)
+		{
+			uint64 offset = keys->columns[0]->values[i] - index->lowest;
+
+			if (offset > (uint64) (index->highest - index->lowest))
+				ereport(
+					ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+					errmsg("a lookup's join key changed while it was being read"),
+					errhint(
+						"Check that the functions in the join condition really are IMMUTABLE."));
+			if (index->cells[offset >> index->partition_bits] != 0)
+				return i;
+			index->cells[offset >> index->partition_bits] = entries[i];
+		}
+		return -1;
+	}
+	hash_keys(index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+	{
+		uint64 *slot = find_slot(index, keys, i, hashes[i]);
+
+		if (*slot != 0)
+			return i;
+		*slot = (hashes[i] & ~(uint64) PG_UINT32_MAX) | entries[i];
+		fill_slot(index, slot, keys, i);
+	}
+	return -1;
+}
+
+static void
+probe_cells(const JoinIndex *index, const Vector *keys, int rows, uint32 *restrict entries)
+{
+	const uint32 *cells = index->cells;
+	uint64 lowest = index->lowest;
+	uint64 span = (uint64) index->highest - lowest;
+	int shift = index->partition_bits;
+
+	for (int i = 0; i < rows; i++)
+	{
+		uint64 offset = keys->values[i] - lowest;
+
+		entries[i] = offset <= span ? cells[offset >> shift] : 0;
+	}
+	for (int i = 0; keys->nulls != NULL && i < rows; i++)
+		entries[i] = keys->nulls[i] ? 0 : entries[i];
+}
+
+void
+join_index_probe(const JoinIndex *index, const JoinBatch *keys, uint32 *entries)
+{
+	uint64 hashes[BATCH_ROWS];
+
+	if (index->cells != NULL)
+	{
+		probe_cells(index, keys->columns[0], keys->rows, entries);
+		return;
+	}
+	hash_keys(index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+	{
+		if (i + PREFETCH_DISTANCE < keys->rows)
+			__builtin_prefetch(
+				slot_at(index, hashes[i + PREFETCH_DISTANCE] >> (64 - index->slot_bits)));
+		entries[i] = hashes[i] == 0 ? 0 : (uint32) *find_slot(index, keys, i, hashes[i]);
+	}
+}

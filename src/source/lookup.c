@@ -1,0 +1,395 @@
+/*
+ * lookup.c
+ *	  A lookup table in memory.
+ *
+ * The index leads from a key to an entry, which has the wanted codes and
+ * values. When only codes are wanted, rows that agree on them share an entry,
+ * so a million parts with a thousand brands cost four bytes each. Entry 0 is
+ * for rows that have no match.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "aggregate/groups.h"
+#include "source/column_scan.h"
+#include "source/join_index.h"
+#include "source/lookup.h"
+
+#define MAX_PARTITION_BITS 12
+
+typedef struct CodedColumn
+{
+	Vector *input; /* NULL for the matched flag */
+	Interner *interner;
+	uint32 *codes; /* by entry */
+} CodedColumn;
+
+typedef struct CarriedColumn
+{
+	Vector *input;
+	ValueType type;
+	Datum *values; /* by entry */
+	bool *nulls;
+	Vector output;
+} CarriedColumn;
+
+struct Lookup
+{
+	const ModelTable *table;
+	MemoryContext context; /* of the entries */
+	ColumnScan *scan;
+	JoinIndex *index;
+	List *key_expressions[2]; /* by JoinSide */
+	const Vector *key_columns[MAX_JOIN_KEYS];
+	List *coded;
+	List *carried;
+
+	int partition_bits;
+	uint32 partition;
+	uint32 nentries;
+	uint32 capacity;
+	bool has_orphans;
+	Groups *shared_entries; /* while loading */
+
+	uint32 entries[BATCH_ROWS];
+};
+
+static Vector *
+resolve_own(void *lookup, const Var *column)
+{
+	return column_scan_need(((Lookup *) lookup)->scan, column->varattno);
+}
+
+Lookup *
+lookup_create(const ModelTable *table, Snapshot snapshot, ColumnResolver earlier)
+{
+	Lookup *lookup = palloc0_object(Lookup);
+
+	lookup->table = table;
+	lookup->context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext lookup", 0, 8192, 262144);
+	lookup->scan = column_scan_create(table->relid, snapshot);
+	lookup->index = join_index_create(table->join_keys);
+	foreach_ptr(JoinKey, key, table->join_keys)
+	{
+		List **sides = lookup->key_expressions;
+
+		sides[SIDE_FOREIGN] =
+			lappend(sides[SIDE_FOREIGN], vector_expr_compile(key->foreign, earlier, false));
+		sides[SIDE_OWN] =
+			lappend(sides[SIDE_OWN],
+					vector_expr_compile(key->own, (ColumnResolver){resolve_own, lookup}, false));
+	}
+	return lookup;
+}
+
+Vector *
+lookup_need_values(Lookup *lookup, const Var *var)
+{
+	Vector *input = resolve_own(lookup, var);
+
+	foreach_ptr(CarriedColumn, column, lookup->carried)
+		if (column->input == input)
+			return &column->output;
+
+	CarriedColumn *column = palloc_object(CarriedColumn);
+
+	*column = (CarriedColumn){
+		input, value_type(var->vartype),
+		.output = {palloc_array(Datum, BATCH_ROWS), palloc_array(bool, BATCH_ROWS)}};
+	lookup->carried = lappend(lookup->carried, column);
+	return &column->output;
+}
+
+int
+lookup_need_codes(Lookup *lookup, AttrNumber number, Interner *interner)
+{
+	CodedColumn *column = palloc_object(CodedColumn);
+
+	*column = (CodedColumn){
+		number == InvalidAttrNumber ? NULL : column_scan_need(lookup->scan, number), interner};
+	lookup->coded = lappend(lookup->coded, column);
+	return list_length(lookup->coded) - 1;
+}
+
+static JoinBatch
+evaluate_keys(Lookup *lookup, JoinSide side, int rows)
+{
+	foreach_ptr(VectorExpr, expression, lookup->key_expressions[side])
+		lookup->key_columns[foreach_current_index(expression)] =
+			vector_expr_evaluate(expression, rows);
+	return (JoinBatch){side, rows, lookup->key_columns};
+}
+
+static void *
+resize(const Lookup *lookup, void *array, Size element)
+{
+	if (lookup->nentries == 0)
+		return MemoryContextAllocZero(lookup->context, element * lookup->capacity);
+	return repalloc_huge(array, element * lookup->capacity);
+}
+
+/* Makes room for another batch. */
+static void
+reserve_entries(Lookup *lookup)
+{
+	if (lookup->nentries + BATCH_ROWS < lookup->capacity)
+		return;
+	lookup->capacity += Max(lookup->capacity / 4, 2 * BATCH_ROWS);
+	foreach_ptr(CodedColumn, column, lookup->coded)
+		column->codes = resize(lookup, column->codes, sizeof(uint32));
+	foreach_ptr(CarriedColumn, column, lookup->carried)
+	{
+		column->values = resize(lookup, column->values, sizeof(Datum));
+		column->nulls = resize(lookup, column->nulls, sizeof(bool));
+	}
+}
+
+static void
+report_duplicate(const Lookup *lookup, const JoinBatch *keys, int row)
+{
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	foreach_ptr(JoinKey, key, lookup->table->join_keys)
+	{
+		int i = foreach_current_index(key);
+		Node *own = strip_implicit_coercions((Node *) key->own);
+
+		appendStringInfo(names, "%s%s", i > 0 ? ", " : "",
+						 IsA(own, Var) ? quote_identifier(get_attname(
+											 lookup->table->relid, ((Var *) own)->varattno, false))
+									   : "expression");
+		appendStringInfo(
+			values, "%s%s", i > 0 ? ", " : "",
+			value_to_cstring(exprType((Node *) key->own), keys->columns[i]->values[row]));
+	}
+	ereport(
+		ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+		errmsg("lookup \"%s\" has more than one row with key (%s)=(%s)",
+			   get_rel_name(lookup->table->relid), names->data, values->data),
+		errhint(
+			"A fact row may match at most one row of a lookup. Remove the duplicates, or join by the whole key."));
+}
+
+/* Sets lookup->entries for a batch of the lookup's own rows, and stores the codes. */
+static void
+enter_codes(Lookup *lookup, int rows)
+{
+	const uint32 *codes[MAX_KEYS];
+	uint32 cardinalities[MAX_KEYS];
+
+	foreach_ptr(CodedColumn, column, lookup->coded)
+	{
+		uint32 *batch = palloc0_array(uint32, rows);
+
+		if (column->input != NULL)
+			interner_encode(column->interner, column->input, rows, batch);
+		codes[foreach_current_index(column)] = batch;
+		cardinalities[foreach_current_index(column)] = column->interner->count;
+	}
+	if (lookup->shared_entries != NULL)
+	{
+		groups_set_cardinalities(lookup->shared_entries, cardinalities);
+		groups_find(lookup->shared_entries, codes, rows, lookup->entries);
+	}
+	for (int i = 0; i < rows; i++)
+		lookup->entries[i] = lookup->shared_entries ? lookup->entries[i] + 1 : lookup->nentries + i;
+	foreach_ptr(CodedColumn, column, lookup->coded)
+		for (int i = 0; i < rows; i++)
+			column->codes[lookup->entries[i]] = codes[foreach_current_index(column)][i];
+	lookup->nentries =
+		lookup->shared_entries ? groups_count(lookup->shared_entries) + 1 : lookup->nentries + rows;
+}
+
+static void
+enter_batch(Lookup *lookup, int rows)
+{
+	JoinBatch keys = evaluate_keys(lookup, SIDE_OWN, rows);
+	uint32 selected[BATCH_ROWS];
+	int count = join_index_select(lookup->index, &keys, selected);
+
+	if (count < rows)
+	{
+		column_scan_keep(lookup->scan, selected, count);
+		keys = evaluate_keys(lookup, SIDE_OWN, count);
+	}
+	reserve_entries(lookup);
+	enter_codes(lookup, count);
+
+	MemoryContext caller = MemoryContextSwitchTo(lookup->context);
+
+	foreach_ptr(CarriedColumn, column, lookup->carried)
+		for (int i = 0; i < count; i++)
+		{
+			bool isnull = vector_is_null(column->input, i);
+
+			column->nulls[lookup->entries[i]] = isnull;
+			column->values[lookup->entries[i]] =
+				isnull ? 0 : value_copy(&column->type, column->input->values[i]);
+		}
+	MemoryContextSwitchTo(caller);
+
+	int duplicate = join_index_insert(lookup->index, &keys, lookup->entries);
+
+	if (duplicate >= 0)
+		report_duplicate(lookup, &keys, duplicate);
+}
+
+static void
+survey_batch(Lookup *lookup, int rows)
+{
+	JoinBatch keys = evaluate_keys(lookup, SIDE_OWN, rows);
+
+	join_index_survey(lookup->index, &keys);
+}
+
+/* Stops, and returns false, once the lookup takes more than the given memory. */
+static bool
+read_table(Lookup *lookup, void (*visit)(Lookup *lookup, int rows), Size memory)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext lookup batch", 65536, 65536, 1048576);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool fits = true;
+
+	foreach_oid(leaf, lookup->table->leaves)
+	{
+		column_scan_start(lookup->scan, (PageRange){leaf, 0, column_scan_pages(leaf)});
+		for (int rows; fits && (rows = column_scan_next(lookup->scan)) > 0;)
+		{
+			visit(lookup, rows);
+			MemoryContextReset(scratch);
+			fits = lookup_memory_used(lookup) <= memory;
+		}
+	}
+	column_scan_stop(lookup->scan);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return fits;
+}
+
+static bool
+load_partition(Lookup *lookup, Size memory)
+{
+	MemoryContextReset(lookup->context);
+	lookup->nentries = lookup->capacity = 0;
+	lookup->has_orphans = false;
+	reserve_entries(lookup);
+	lookup->nentries = 1;
+	foreach_ptr(CarriedColumn, column, lookup->carried)
+		column->nulls[0] = true;
+	foreach_ptr(CodedColumn, column, lookup->coded)
+	{
+		interner_reset(column->interner);
+		if (column->input == NULL)
+			interner_encode_one(column->interner, BoolGetDatum(true), false);
+	}
+	if (!join_index_reset(lookup->index, lookup->partition_bits, lookup->partition, memory))
+		return false;
+	if (lookup->carried == NIL)
+		lookup->shared_entries =
+			groups_create(&(RowShape){list_length(lookup->coded)}, Min(memory, MaxAllocSize) / 4);
+
+	bool fits = read_table(lookup, enter_batch, memory);
+
+	if (lookup->shared_entries != NULL)
+		groups_destroy(lookup->shared_entries);
+	lookup->shared_entries = NULL;
+	return fits;
+}
+
+void
+lookup_load(Lookup *lookup, Size memory)
+{
+	if (join_index_wants_survey(lookup->index))
+		read_table(lookup, survey_batch, SIZE_MAX);
+	while (!load_partition(lookup, lookup->partition_bits < MAX_PARTITION_BITS ? memory : SIZE_MAX))
+		lookup->partition_bits++;
+}
+
+bool
+lookup_advance(Lookup *lookup)
+{
+	if (lookup->partition_bits == 0)
+		return false;
+	lookup->partition = (lookup->partition + 1) % lookup_partitions(lookup);
+	load_partition(lookup, SIZE_MAX);
+	return lookup->partition != 0;
+}
+
+uint32
+lookup_partitions(const Lookup *lookup)
+{
+	return 1U << lookup->partition_bits;
+}
+
+Size
+lookup_memory_used(const Lookup *lookup)
+{
+	Size memory =
+		MemoryContextMemAllocated(lookup->context, false) + join_index_memory(lookup->index);
+
+	foreach_ptr(CodedColumn, column, lookup->coded)
+		memory += interner_memory(column->interner);
+	return memory + (lookup->shared_entries ? groups_memory(lookup->shared_entries) : 0);
+}
+
+int
+lookup_select(Lookup *lookup, int rows, uint32 *selected)
+{
+	JoinBatch keys = evaluate_keys(lookup, SIDE_FOREIGN, rows);
+
+	return join_index_select(lookup->index, &keys, selected);
+}
+
+/* NULL gets a code only where it is needed, or every key would have two values or more. */
+static void
+notice_orphans(Lookup *lookup, int rows)
+{
+	uint32 orphans = 0;
+
+	for (int i = 0; i < rows; i++)
+		orphans |= lookup->entries[i] == 0;
+	if (!orphans)
+		return;
+	lookup->has_orphans = true;
+	foreach_ptr(CodedColumn, column, lookup->coded)
+		column->codes[0] =
+			interner_encode_one(column->interner, BoolGetDatum(false), column->input != NULL);
+}
+
+void
+lookup_join(Lookup *lookup, int rows)
+{
+	JoinBatch keys = evaluate_keys(lookup, SIDE_FOREIGN, rows);
+
+	join_index_probe(lookup->index, &keys, lookup->entries);
+	if (!lookup->has_orphans)
+		notice_orphans(lookup, rows);
+	foreach_ptr(CarriedColumn, column, lookup->carried)
+		for (int i = 0; i < rows; i++)
+		{
+			column->output.values[i] = column->values[lookup->entries[i]];
+			column->output.nulls[i] = column->nulls[lookup->entries[i]];
+		}
+}
+
+void
+lookup_keep(Lookup *lookup, const uint32 *rows, int count)
+{
+	gather_codes(lookup->entries, lookup->entries, rows, count);
+	foreach_ptr(CarriedColumn, column, lookup->carried)
+		vector_keep(&column->output, rows, count);
+}
+
+void
+lookup_codes(const Lookup *lookup, int number, int rows, uint32 *codes)
+{
+	gather_codes(codes, ((CodedColumn *) list_nth(lookup->coded, number))->codes, lookup->entries,
+				 rows);
+}

@@ -1,0 +1,45 @@
+/*
+ * lookup.h
+ *	  A lookup table in memory, joined to batches of fact rows.
+ *
+ * One that is too large is held a partition of its keys at a time, and the
+ * fact rows are read once for each.
+ */
+#ifndef CUBEEXT_LOOKUP_H
+#define CUBEEXT_LOOKUP_H
+
+#include "utils/snapshot.h"
+
+#include "aggregate/interner.h"
+#include "catalog/cube.h"
+#include "source/vector_expr.h"
+
+typedef struct Lookup Lookup;
+
+/* "earlier" has the columns of the tables that it is joined to. */
+extern Lookup *lookup_create(const ModelTable *table, Snapshot snapshot, ColumnResolver earlier);
+
+/*
+ * Before loading, say what is wanted of the matching row: a column's values,
+ * or its codes in an interner that the lookup then has to itself. The column
+ * InvalidAttrNumber is whether a row matched. lookup_need_codes() returns the
+ * number to pass to lookup_codes().
+ */
+extern Vector *lookup_need_values(Lookup *lookup, const Var *column);
+extern int lookup_need_codes(Lookup *lookup, AttrNumber column, Interner *interner);
+
+/* Loads the first partition, choosing their number to suit the memory. */
+extern void lookup_load(Lookup *lookup, Size memory);
+
+/* Loads the next partition, and returns false if that is the first again. */
+extern bool lookup_advance(Lookup *lookup);
+extern uint32 lookup_partitions(const Lookup *lookup);
+extern Size lookup_memory_used(const Lookup *lookup);
+
+/* Lists the rows of the batch that belong to the loaded partition. */
+extern int lookup_select(Lookup *lookup, int rows, uint32 *selected);
+extern void lookup_join(Lookup *lookup, int rows);
+extern void lookup_keep(Lookup *lookup, const uint32 *rows, int count);
+extern void lookup_codes(const Lookup *lookup, int number, int rows, uint32 *codes);
+
+#endif

@@ -1,0 +1,290 @@
+/*
+ * source.c
+ *	  Joins, filters and encodes fact rows, a batch at a time.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+
+#include "source/lookup.h"
+#include "source/source.h"
+
+#define MIN_LOOKUP_MEMORY (512 * 1024)
+
+typedef struct SourceKey
+{
+	Lookup *lookup; /* if it has the codes ready */
+	int lookup_number;
+	VectorExpr *expression; /* otherwise */
+	uint32 codes[BATCH_ROWS];
+} SourceKey;
+
+struct Source
+{
+	const Cube *cube;
+	MemoryContext batch_context;
+	ColumnScan *facts;
+	Lookup *lookups[MAX_MODEL_TABLES]; /* by table; none for the first */
+	VectorExpr *filter;
+	int nkeys;
+	SourceKey *keys;
+	Interner *interners[MAX_KEYS];
+	VectorExpr **arguments; /* by accumulator; equal ones are shared */
+	Batch *batch;
+	uint64 passes_done;
+};
+
+static Vector *
+resolve_column(void *argument, const Var *column)
+{
+	Source *source = argument;
+
+	if (column->varno == 1)
+		return column_scan_need(source->facts, column->varattno);
+	return lookup_need_values(source->lookups[column->varno - 1], column);
+}
+
+static void
+add_key(Source *source, int number)
+{
+	const Cube *cube = source->cube;
+	Expr *expression = cube->keys[number].expression;
+	Interner *interner = source->interners[source->nkeys] =
+		interner_create(exprType((Node *) expression));
+	SourceKey *key = &source->keys[source->nkeys++];
+	AttrNumber column = InvalidAttrNumber;
+
+	for (int t = 1; t < cube->ntables; t++)
+		if (cube->tables[t].matched_key == number)
+			key->lookup = source->lookups[t];
+	if (IsA(expression, Var))
+	{
+		key->lookup = source->lookups[((Var *) expression)->varno - 1];
+		column = ((Var *) expression)->varattno;
+	}
+	if (key->lookup != NULL)
+		key->lookup_number = lookup_need_codes(key->lookup, column, interner);
+	else
+		key->expression =
+			vector_expr_compile(expression, (ColumnResolver){resolve_column, source}, false);
+}
+
+static void
+compile_arguments(Source *source)
+{
+	const StateLayout *layout = source->cube->layout;
+
+	source->arguments = palloc0_array(VectorExpr *, list_length(layout->accumulators));
+	for (int i = 1; i < list_length(layout->accumulators); i++)
+	{
+		Expr *argument = layout_accumulator(layout, i)->argument;
+
+		/* The count of an argument's NULLs comes right before its first other use. */
+		if (equal(argument, layout_accumulator(layout, i - 1)->argument))
+			source->arguments[i] = source->arguments[i - 1];
+		else
+			source->arguments[i] =
+				vector_expr_compile(argument, (ColumnResolver){resolve_column, source}, true);
+	}
+}
+
+Source *
+source_create(const Cube *cube, DimSet keys, Snapshot snapshot, Size lookup_memory)
+{
+	Source *source = palloc0_object(Source);
+	ColumnResolver columns = {resolve_column, source};
+
+	source->cube = cube;
+	source->batch_context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext batch", 524288, 524288, 1048576);
+	source->facts = column_scan_create(cube->tables[0].relid, snapshot);
+	for (int t = 1; t < cube->ntables; t++)
+		source->lookups[t] = lookup_create(&cube->tables[t], snapshot, columns);
+	if (cube->filters != NIL)
+		source->filter = vector_expr_compile(make_ands_explicit(cube->filters), columns, false);
+	source->keys = palloc0_array(SourceKey, dimset_size(keys));
+	foreach_member(key, keys)
+		add_key(source, key);
+	compile_arguments(source);
+
+	RowShape shape = layout_shape(cube->layout, source->nkeys);
+
+	source->batch = batch_create(&shape);
+
+	/* A lookup may take two thirds of what is left, and the last one all of it. */
+	for (int t = 1; t < cube->ntables; t++)
+	{
+		Size share = t == cube->ntables - 1 ? lookup_memory : lookup_memory / 3 * 2;
+
+		lookup_load(source->lookups[t], Max(share, MIN_LOOKUP_MEMORY));
+		lookup_memory -= Min(lookup_memory, lookup_memory_used(source->lookups[t]));
+	}
+	return source;
+}
+
+void
+source_end(Source *source)
+{
+	column_scan_stop(source->facts);
+}
+
+void
+source_start(Source *source, PageRange range)
+{
+	column_scan_start(source->facts, range);
+}
+
+/* Drops the other rows from the fact columns, and from the lookups before the given table. */
+static void
+keep_rows(Source *source, int table, const uint32 *rows, int count)
+{
+	column_scan_keep(source->facts, rows, count);
+	for (int t = 1; t < table; t++)
+		lookup_keep(source->lookups[t], rows, count);
+}
+
+static int
+join_and_filter(Source *source, int rows)
+{
+	uint32 selected[BATCH_ROWS];
+	int count = 0;
+
+	for (int t = 1; t < source->cube->ntables; t++)
+	{
+		if (lookup_partitions(source->lookups[t]) > 1)
+		{
+			rows = lookup_select(source->lookups[t], rows, selected);
+			keep_rows(source, t, selected, rows);
+		}
+		lookup_join(source->lookups[t], rows);
+	}
+	if (source->filter == NULL)
+		return rows;
+
+	const Vector *passed = vector_expr_evaluate(source->filter, rows);
+
+	for (int i = 0; i < rows; i++)
+	{
+		selected[count] = i;
+		count += DatumGetBool(passed->values[i]);
+	}
+	keep_rows(source, source->cube->ntables, selected, count);
+	return count;
+}
+
+static void
+encode_keys(Source *source, int rows)
+{
+	for (int k = 0; k < source->nkeys; k++)
+	{
+		SourceKey *key = &source->keys[k];
+
+		source->batch->keys[k] = key->codes;
+		if (key->lookup == NULL)
+			interner_encode(source->interners[k], vector_expr_evaluate(key->expression, rows), rows,
+							key->codes);
+		else if (source->interners[k]->count > 1)
+			lookup_codes(key->lookup, key->lookup_number, rows, key->codes);
+		else
+			source->batch->keys[k] = zero_codes;
+	}
+}
+
+static void
+load_lanes(Source *source, int rows)
+{
+	const StateLayout *layout = source->cube->layout;
+	const Vector *input = NULL;
+
+	memset(source->batch->lanes, 0, sizeof(int64 *) * layout->nlanes);
+	foreach_ptr(Accumulator, accumulator, layout->accumulators)
+	{
+		int i = foreach_current_index(accumulator);
+
+		if (i > 0 && source->arguments[i] != source->arguments[i - 1])
+			input = vector_expr_evaluate(source->arguments[i], rows);
+		accumulator->kind->load(accumulator, input, rows,
+								source->batch->lanes + accumulator->first_lane);
+	}
+}
+
+const Batch *
+source_next(Source *source)
+{
+	MemoryContext caller = MemoryContextSwitchTo(source->batch_context);
+	int rows;
+
+	do
+	{
+		MemoryContextReset(source->batch_context);
+		rows = column_scan_next(source->facts);
+		source->batch->rows = rows > 0 ? join_and_filter(source, rows) : 0;
+	} while (rows > 0 && source->batch->rows == 0);
+
+	if (rows > 0)
+	{
+		encode_keys(source, source->batch->rows);
+		load_lanes(source, source->batch->rows);
+	}
+	MemoryContextSwitchTo(caller);
+	return rows > 0 ? source->batch : NULL;
+}
+
+bool
+source_next_pass(Source *source)
+{
+	int last = source->cube->ntables - 1;
+
+	if (++source->passes_done == source_passes(source))
+		return false;
+	while (!lookup_advance(source->lookups[last]))
+		last--;
+	return true;
+}
+
+void
+source_forget_codes(Source *source)
+{
+	for (int k = 0; k < source->nkeys; k++)
+		if (source->keys[k].lookup == NULL)
+			interner_reset(source->interners[k]);
+}
+
+uint64
+source_passes(const Source *source)
+{
+	uint64 passes = 1;
+
+	for (int t = 1; t < source->cube->ntables; t++)
+		passes = Min(passes * lookup_partitions(source->lookups[t]), UINT64CONST(1) << 48);
+	return passes;
+}
+
+Interner *const *
+source_interners(const Source *source)
+{
+	return source->interners;
+}
+
+Size
+source_lookup_memory(const Source *source)
+{
+	Size memory = 0;
+
+	for (int t = 1; t < source->cube->ntables; t++)
+		memory += lookup_memory_used(source->lookups[t]);
+	return memory;
+}
+
+Size
+source_code_memory(const Source *source)
+{
+	Size memory = 0;
+
+	for (int k = 0; k < source->nkeys; k++)
+		if (source->keys[k].lookup == NULL)
+			memory += interner_memory(source->interners[k]);
+	return memory;
+}

@@ -1,0 +1,205 @@
+/*
+ * dictionary.c
+ *	  Writes and reads dictionaries.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "storage/dictionary.h"
+
+#define BLOCK_VALUES 256
+#define BLOCK_BYTES 65536
+#define TYPICAL_PAGE_BYTES 16384
+
+static const Lane word_lane = {LANE_ADD};
+static const Lane box_lane = {LANE_BOX};
+
+static RowShape
+dictionary_shape(const ValueType *type)
+{
+	return (RowShape){0, 1, type->by_value ? &word_lane : &box_lane};
+}
+
+struct DictionaryWriter
+{
+	RunWriter *run;
+	ValueType type;
+	bool has_null;
+	MemoryContext boxes;
+	int count;
+	int64 words[BLOCK_VALUES];
+};
+
+DictionaryWriter *
+dictionary_writer_begin(Store *store, Oid type)
+{
+	DictionaryWriter *writer = palloc0_object(DictionaryWriter);
+
+	writer->type = value_type(type);
+	writer->boxes = AllocSetContextCreate(CurrentMemoryContext, "cubeext dictionary block",
+										  ALLOCSET_DEFAULT_SIZES);
+
+	RowShape shape = dictionary_shape(&writer->type);
+
+	writer->run = run_writer_begin(store, &shape, store->relation != NULL);
+	return writer;
+}
+
+static void
+write_block(DictionaryWriter *writer)
+{
+	const int64 *lane = writer->words;
+
+	run_writer_add(writer->run, &(Batch){writer->count, NULL, &lane});
+	MemoryContextReset(writer->boxes);
+	writer->count = 0;
+}
+
+void
+dictionary_writer_add(DictionaryWriter *writer, Datum value, bool isnull)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->boxes);
+
+	writer->has_null |= isnull;
+	writer->words[writer->count++] = isnull ? 0
+									 : writer->type.by_value
+										 ? (int64) value
+										 : (int64) box_value(&writer->type, value);
+	MemoryContextSwitchTo(caller);
+	if (writer->count == BLOCK_VALUES || writer->boxes->mem_allocated > BLOCK_BYTES)
+		write_block(writer);
+}
+
+DictionaryRef
+dictionary_writer_finish(DictionaryWriter *writer)
+{
+	write_block(writer);
+
+	DictionaryRef ref = {run_writer_finish(writer->run), writer->type.oid, writer->has_null};
+
+	MemoryContextDelete(writer->boxes);
+	pfree(writer);
+	return ref;
+}
+
+/* One decoded block. */
+typedef struct DictionaryPage
+{
+	uint64 first_code;
+	uint32 count;
+	Datum *values; /* one allocation, with what they point to */
+} DictionaryPage;
+
+/* A direct-mapped cache of blocks. */
+typedef struct DictionaryPages
+{
+	MemoryContext context;
+	Store *store;
+	RunReader *reader;
+	uint32 npages;
+	DictionaryPage pages[FLEXIBLE_ARRAY_MEMBER];
+} DictionaryPages;
+
+static void
+read_page(const Dictionary *dictionary, uint32 code, DictionaryPage *page)
+{
+	const Batch *block = run_reader_seek(dictionary->pages->reader, code, &page->first_code);
+	const int64 *words = block->lanes[0];
+	Size size = sizeof(Datum) * block->rows;
+
+	for (int i = 0; words != NULL && !dictionary->type.by_value && i < block->rows; i++)
+		size += words[i] ? MAXALIGN(((const Box *) words[i])->size) : 0;
+	page->values = MemoryContextAllocHuge(dictionary->pages->context, size);
+
+	char *space = (char *) (page->values + block->rows);
+
+	for (int i = 0; i < block->rows; i++)
+	{
+		page->values[i] = words ? (Datum) words[i] : 0;
+		if (dictionary->type.by_value || page->first_code + i < dictionary->ref.has_null)
+			continue;
+
+		const Box *box = (const Box *) page->values[i];
+
+		store_check(dictionary->pages->store, box != NULL, "A value is missing.");
+		page->values[i] = PointerGetDatum(memcpy(space, box->data, box->size));
+		space += MAXALIGN(box->size);
+	}
+	page->count = block->rows;
+}
+
+Dictionary *
+dictionary_open(Store *store, const DictionaryRef *ref, Size memory)
+{
+	Dictionary *dictionary = palloc0_object(Dictionary);
+	Size page_bytes = Max(TYPICAL_PAGE_BYTES, ref->run.bytes * BLOCK_VALUES / (ref->run.rows + 1));
+	uint32 npages = Min(ref->run.rows / BLOCK_VALUES, memory / page_bytes) + 1;
+	DictionaryPages *pages = palloc0(sizeof(DictionaryPages) + sizeof(DictionaryPage) * npages);
+
+	dictionary->ref = *ref;
+	dictionary->type = value_type(ref->type);
+	dictionary->pages = pages;
+	pages->context = CurrentMemoryContext;
+	pages->store = store;
+	pages->npages = npages;
+	pages->reader =
+		run_reader_begin(store, run_load(store, ref->run),
+						 &(RunProjection){.shape = dictionary_shape(&dictionary->type)});
+	return dictionary;
+}
+
+Dictionary *
+dictionary_load(Store *store, const DictionaryRef *ref)
+{
+	Dictionary *dictionary = dictionary_open(store, ref, 0);
+	Datum *values = palloc_array(Datum, dictionary_size(ref));
+	DictionaryPage page;
+
+	for (uint32 code = 0; code < dictionary_size(ref); code += page.count)
+	{
+		read_page(dictionary, code, &page);
+		memcpy(values + code, page.values,
+			   sizeof(Datum) * Min(page.count, dictionary_size(ref) - code));
+	}
+	run_reader_end(dictionary->pages->reader);
+	dictionary->pages = NULL;
+	dictionary->values = values;
+	return dictionary;
+}
+
+Datum
+dictionary_fetch(const Dictionary *dictionary, uint32 code)
+{
+	DictionaryPage *page =
+		&dictionary->pages->pages[code / BLOCK_VALUES % dictionary->pages->npages];
+
+	if (code - page->first_code >= page->count)
+	{
+		if (page->count > 0)
+			pfree(page->values);
+		page->count = 0;
+		read_page(dictionary, code, page);
+	}
+	return page->values[code - page->first_code];
+}
+
+uint32
+dictionary_lower_bound(const Dictionary *dictionary, Datum value)
+{
+	uint32 low = dictionary->ref.has_null;
+	uint32 high = dictionary_size(&dictionary->ref);
+
+	while (low < high)
+	{
+		uint32 middle = low + (high - low) / 2;
+		bool isnull;
+
+		if (value_compare(&dictionary->type, dictionary_value(dictionary, middle, &isnull), value) <
+			0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

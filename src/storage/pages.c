@@ -1,0 +1,115 @@
+/*
+ * pages.c
+ *	  A segment's pages as a string of bytes.
+ *
+ * Every page but the last is full. The payload follows the standard header and
+ * ends at pd_lower, because WAL drops what lies above. Pages hold no
+ * transaction IDs, and never change once their transaction has committed.
+ *
+ * Appenders take the relation's extension lock, which excludes even the other
+ * workers of a parallel build, and then one buffer lock at a time.
+ */
+#include "postgres.h"
+
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/rel.h"
+
+#include "storage/store.h"
+
+#define PAYLOAD_START MAXALIGN(SizeOfPageHeaderData)
+#define PAYLOAD_SIZE (BLCKSZ - PAYLOAD_START)
+
+static Size
+payload_size(Store *store, Page page)
+{
+	Size lower = ((PageHeader) page)->pd_lower;
+
+	store_check(store, lower >= PAYLOAD_START && lower <= BLCKSZ, "A page has a bad header.");
+	return lower - PAYLOAD_START;
+}
+
+uint64
+pages_size(Store *store)
+{
+	BlockNumber npages = RelationGetNumberOfBlocks(store->relation);
+
+	if (npages == 0)
+		return 0;
+
+	Buffer buffer = ReadBuffer(store->relation, npages - 1);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
+	uint64 size = (uint64) (npages - 1) * PAYLOAD_SIZE + payload_size(store, BufferGetPage(buffer));
+
+	UnlockReleaseBuffer(buffer);
+	return size;
+}
+
+static uint64
+append_to_pages(Store *store, const char *data, Size size)
+{
+	LockRelationForExtension(store->relation, ExclusiveLock);
+
+	uint64 start = pages_size(store);
+
+	for (uint64 address = start; address < start + size;)
+	{
+		Size offset = address % PAYLOAD_SIZE;
+		Size length = Min(start + size - address, PAYLOAD_SIZE - offset);
+		Buffer buffer = ReadBuffer(store->relation, offset == 0 ? P_NEW : address / PAYLOAD_SIZE);
+		Page page = BufferGetPage(buffer);
+
+		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+		if (offset == 0)
+			PageInit(page, BLCKSZ, 0);
+		memcpy(page + PAYLOAD_START + offset, data + (address - start), length);
+		((PageHeader) page)->pd_lower = PAYLOAD_START + offset + length;
+		MarkBufferDirty(buffer);
+		UnlockReleaseBuffer(buffer);
+		address += length;
+	}
+	UnlockRelationForExtension(store->relation, ExclusiveLock);
+	return start;
+}
+
+static void
+read_from_pages(Store *store, uint64 start, Size size, char *data)
+{
+	store_check(store, start <= (uint64) MaxBlockNumber * PAYLOAD_SIZE - size,
+				"An address is out of range.");
+	for (uint64 address = start; address < start + size;)
+	{
+		Size offset = address % PAYLOAD_SIZE;
+		Size length = Min(start + size - address, PAYLOAD_SIZE - offset);
+		Buffer buffer = ReadBuffer(store->relation, address / PAYLOAD_SIZE);
+		Page page = BufferGetPage(buffer);
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		store_check(store, payload_size(store, page) >= offset + length, "A page is too short.");
+		memcpy(data + (address - start), page + PAYLOAD_START + offset, length);
+		UnlockReleaseBuffer(buffer);
+		address += length;
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+Store *
+pages_open(Relation relation)
+{
+	Store *store = palloc_object(Store);
+
+	*store = (Store){append_to_pages, read_from_pages, relation};
+	return store;
+}
+
+void
+pages_log(Store *store)
+{
+	if (RelationNeedsWAL(store->relation))
+		log_newpage_range(store->relation, MAIN_FORKNUM, 0,
+						  RelationGetNumberOfBlocks(store->relation), true);
+}

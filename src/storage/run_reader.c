@@ -1,0 +1,313 @@
+/*
+ * run_reader.c
+ *	  Reads the blocks of a run, skipping by zone and decoding on demand.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "storage/encoding.h"
+#include "storage/run.h"
+
+/* Adjacent chunks of the current block, read in one piece. */
+typedef struct Span
+{
+	int first_column;
+	int last_column;
+	const char *data; /* NULL until read */
+} Span;
+
+struct RunReader
+{
+	MemoryContext context;
+	MemoryContext block_context;
+	Store *store;
+	const Run *run;
+	RunProjection projection;
+	Size entry_size;
+
+	uint32 next_stripe;
+	const Stripe *stripe; /* NULL before the first */
+	char *index;
+	uint32 next_block;
+
+	const BlockHeader *block;
+	Span key_span;
+	Span lane_span;
+	Batch *batch; /* a NULL key is not decoded yet */
+};
+
+Run *
+run_load(Store *store, RunRef ref)
+{
+	Run *run = store_get(store, ref.directory);
+
+	store_check(store,
+				ref.directory.size >= sizeof(Run) && run->nkeys <= PG_UINT8_MAX &&
+					run->nlanes <= PG_UINT16_MAX &&
+					ref.directory.size ==
+						sizeof(Run) + (sizeof(Stripe) + sizeof(Zone) * run->nkeys) * run->nstripes,
+				"A directory has the wrong size.");
+	return run;
+}
+
+static int
+key_column(const RunReader *reader, int key)
+{
+	return reader->projection.keys ? reader->projection.keys[key] : key;
+}
+
+static int
+lane_column(const RunReader *reader, int lane)
+{
+	int stored = reader->projection.lanes ? reader->projection.lanes[lane] : lane;
+
+	return stored < 0 ? -1 : (int) reader->run->nkeys + stored;
+}
+
+static void
+widen_span(const RunReader *reader, Span *span, int column, uint32 limit)
+{
+	if (column < 0)
+		return;
+	store_check(reader->store, (uint32) column < limit, "A column is missing.");
+	span->first_column = Min(span->first_column, column);
+	span->last_column = Max(span->last_column, column);
+}
+
+RunReader *
+run_reader_begin(Store *store, const Run *run, const RunProjection *projection)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext run reader", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	RunReader *reader = palloc0_object(RunReader);
+	const RowShape *shape = &projection->shape;
+
+	/* The first block of this context outlives a reset, and usually holds all that a block needs.
+	 */
+	Size block_bytes = Min(run->rows, BATCH_ROWS) *
+						   (5 * shape->nkeys + 12 * Min(run->present_lanes, shape->nlanes) + 16) +
+					   1024;
+
+	reader->context = context;
+	reader->block_context =
+		AllocSetContextCreate(context, "cubeext block", MAXALIGN(block_bytes), 65536, 1048576);
+	reader->store = store;
+	reader->run = run;
+	reader->projection = *projection;
+	reader->entry_size = run_index_entry_size(run->nkeys, run->nlanes);
+	reader->batch = batch_create(shape);
+	reader->key_span = reader->lane_span = (Span){PG_INT32_MAX, -1, NULL};
+	for (int k = 0; k < shape->nkeys; k++)
+		widen_span(reader, &reader->key_span, key_column(reader, k), run->nkeys);
+	for (int l = 0; l < shape->nlanes; l++)
+		widen_span(reader, &reader->lane_span, lane_column(reader, l), run->nkeys + run->nlanes);
+	MemoryContextSwitchTo(caller);
+	return reader;
+}
+
+void
+run_reader_end(RunReader *reader)
+{
+	MemoryContextDelete(reader->context);
+}
+
+static void
+enter_stripe(RunReader *reader, uint32 number)
+{
+	const Stripe *stripe = &reader->run->stripes[number];
+
+	reader->next_stripe = number + 1;
+	reader->next_block = 0;
+	if (stripe == reader->stripe)
+		return;
+	store_check(reader->store,
+				stripe->nblocks > 0 && stripe->index.size == stripe->nblocks * reader->entry_size,
+				"A stripe's index has the wrong size.");
+
+	MemoryContext caller = MemoryContextSwitchTo(reader->context);
+	char *index = store_get(reader->store, stripe->index);
+
+	MemoryContextSwitchTo(caller);
+	if (reader->index != NULL)
+		pfree(reader->index);
+	reader->index = index;
+	reader->stripe = stripe;
+}
+
+static const BlockHeader *
+block_header(const RunReader *reader, uint32 number)
+{
+	return (const BlockHeader *) (reader->index + number * reader->entry_size);
+}
+
+static bool
+zones_pass(const RunReader *reader, const Zone *zones)
+{
+	return reader->projection.test == NULL ||
+		   reader->projection.test(reader->projection.test_argument, zones);
+}
+
+static int
+enter_block(RunReader *reader, const BlockHeader *block)
+{
+	CHECK_FOR_INTERRUPTS();
+	store_check(reader->store, block->rows > 0 && block->rows <= BATCH_ROWS,
+				"A block has a bad row count.");
+	MemoryContextReset(reader->block_context);
+	reader->block = block;
+	reader->key_span.data = reader->lane_span.data = NULL;
+	memset(reader->batch->keys, 0, sizeof(uint32 *) * reader->projection.shape.nkeys);
+	return reader->batch->rows = (int) block->rows;
+}
+
+int
+run_reader_advance(RunReader *reader)
+{
+	for (;;)
+	{
+		while (reader->stripe != NULL && reader->next_block < reader->stripe->nblocks)
+		{
+			const BlockHeader *block = block_header(reader, reader->next_block++);
+
+			if (zones_pass(reader, (const Zone *) (block + 1)))
+				return enter_block(reader, block);
+		}
+		while (reader->next_stripe < reader->run->nstripes &&
+			   !zones_pass(reader, run_stripe_zones(reader->run, reader->next_stripe)))
+			reader->next_stripe++;
+		if (reader->next_stripe == reader->run->nstripes)
+			return 0;
+		CHECK_FOR_INTERRUPTS();
+		enter_stripe(reader, reader->next_stripe);
+	}
+}
+
+/* Call in the block's context. */
+static Chunk
+read_chunk(RunReader *reader, Span *span, int column)
+{
+	const ChunkEnd *ends =
+		(const ChunkEnd *) ((const Zone *) (reader->block + 1) + reader->run->nkeys);
+	uint32 span_start = span->first_column > 0 ? ends[span->first_column - 1].end : 0;
+	uint32 span_end = ends[span->last_column].end;
+	uint32 start = column > 0 ? ends[column - 1].end : 0;
+	uint32 end = ends[column].end;
+
+	store_check(reader->store,
+				span_start <= start && start <= end && end <= span_end &&
+					span_end < MaxAllocSize - READ_SLACK &&
+					(uint64) reader->block->offset + span_end <= reader->stripe->data_size,
+				"A column lies outside its block.");
+	if (span->data == NULL)
+	{
+		char *data = palloc(span_end - span_start + READ_SLACK);
+		uint64 stripe_start = reader->stripe->index.address - reader->stripe->data_size;
+
+		reader->store->read(reader->store, stripe_start + reader->block->offset + span_start,
+							span_end - span_start, data);
+		span->data = data;
+	}
+
+	Chunk chunk = {reader->store, span->data + (start - span_start), end - start};
+
+	store_check(reader->store,
+				chunk.size == 0 || store_checksum(chunk.data, chunk.size) == ends[column].checksum,
+				"A column's checksum does not match.");
+	return chunk;
+}
+
+vectorized static uint32
+highest_code(const uint32 *codes, int rows)
+{
+	uint32 highest = 0;
+
+	for (int i = 0; i < rows; i++)
+		highest = Max(highest, codes[i]);
+	return highest;
+}
+
+const uint32 *
+run_reader_key(RunReader *reader, int key)
+{
+	Batch *batch = reader->batch;
+	const uint32 *cardinalities = reader->projection.cardinalities;
+
+	if (batch->keys[key] != NULL)
+		return batch->keys[key];
+	if (key_column(reader, key) < 0)
+		return batch->keys[key] = zero_codes;
+
+	MemoryContext caller = MemoryContextSwitchTo(reader->block_context);
+	uint32 *codes = palloc_array(uint32, batch->rows);
+
+	decode_codes(read_chunk(reader, &reader->key_span, key_column(reader, key)), batch->rows,
+				 codes);
+	store_check(reader->store,
+				cardinalities == NULL || highest_code(codes, batch->rows) < cardinalities[key],
+				"A code is in no dictionary.");
+	MemoryContextSwitchTo(caller);
+	return batch->keys[key] = codes;
+}
+
+const Batch *
+run_reader_lanes(RunReader *reader)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->block_context);
+	const RowShape *shape = &reader->projection.shape;
+	Batch *batch = reader->batch;
+
+	for (int l = 0; l < shape->nlanes; l++)
+	{
+		int column = lane_column(reader, l);
+		Chunk chunk = column < 0 ? (Chunk){0} : read_chunk(reader, &reader->lane_span, column);
+		int64 *words = chunk.size > 0 ? palloc_array(int64, batch->rows) : NULL;
+
+		if (words != NULL && shape->lanes[l].op == LANE_BOX)
+			decode_boxes(chunk, batch->rows, words);
+		else if (words != NULL)
+			decode_words(chunk, batch->rows, words);
+		batch->lanes[l] = words;
+	}
+	MemoryContextSwitchTo(caller);
+	return batch;
+}
+
+const Batch *
+run_reader_next(RunReader *reader)
+{
+	if (run_reader_advance(reader) == 0)
+		return NULL;
+	for (int k = 0; k < reader->projection.shape.nkeys; k++)
+		run_reader_key(reader, k);
+	return run_reader_lanes(reader);
+}
+
+const Batch *
+run_reader_seek(RunReader *reader, uint64 row, uint64 *first_row)
+{
+	const Run *run = reader->run;
+	uint32 low = 0;
+	uint32 high = run->nstripes;
+
+	store_check(reader->store, row < run->rows && high > 0, "A row is missing.");
+	while (high - low > 1)
+	{
+		uint32 middle = (low + high) / 2;
+
+		if (run->stripes[middle].first_row <= row)
+			low = middle;
+		else
+			high = middle;
+	}
+	enter_stripe(reader, low);
+	*first_row = reader->stripe->first_row;
+	while (reader->next_block < reader->stripe->nblocks &&
+		   *first_row + block_header(reader, reader->next_block)->rows <= row)
+		*first_row += block_header(reader, reader->next_block++)->rows;
+	store_check(reader->store, *first_row <= row && reader->next_block < reader->stripe->nblocks,
+				"A row is missing.");
+	return run_reader_next(reader);
+}

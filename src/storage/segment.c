@@ -1,0 +1,286 @@
+/*
+ * segment.c
+ *	  Writes and reads a segment's contents, and caches them.
+ *
+ *	contents	a Counts, and then those many SegmentKeys, Cuboids,
+ *				StoredAccumulators and Measures
+ *	trailer		the Extent of the contents, a magic number, the format version
+ *
+ * The last eight bytes keep their meaning in every version of the format.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "storage/segment.h"
+
+#define SEGMENT_MAGIC 0x45425543
+#define CACHED_DICTIONARY_VALUES 16384
+#define CACHED_DICTIONARY_BYTES 131072
+
+typedef struct Trailer
+{
+	Extent contents;
+	uint32 magic;
+	uint32 version;
+} Trailer;
+
+typedef struct Counts
+{
+	uint32 keys;
+	uint32 cuboids;
+	uint32 accumulators;
+	uint32 measures;
+} Counts;
+
+/* An AccumulatorSpec without padding. */
+typedef struct StoredAccumulator
+{
+	uint64 identity;
+	uint32 kind;
+	uint32 is_min;
+	Oid type;
+	Oid collation;
+} StoredAccumulator;
+
+typedef struct CacheEntry
+{
+	Oid relid;
+	Segment *segment;
+} CacheEntry;
+
+static HTAB *cache = NULL;
+
+static int
+compare_cuboids(const void *a, const void *b)
+{
+	const Cuboid *left = a;
+	const Cuboid *right = b;
+
+	if (left->run.rows != right->run.rows)
+		return left->run.rows < right->run.rows ? -1 : 1;
+	return dimset_compare(right->keys, left->keys);
+}
+
+void
+segment_finish(Store *store, Segment *segment)
+{
+	Counts counts = {segment->nkeys, segment->ncuboids, list_length(segment->layout->accumulators),
+					 segment->nmeasures};
+	StringInfo contents = makeStringInfo();
+
+	qsort(segment->cuboids, segment->ncuboids, sizeof(Cuboid), compare_cuboids);
+	appendBinaryStringInfo(contents, (char *) &counts, sizeof(counts));
+	appendBinaryStringInfo(contents, (char *) segment->keys,
+						   (int) sizeof(SegmentKey) * segment->nkeys);
+	appendBinaryStringInfo(contents, (char *) segment->cuboids,
+						   (int) sizeof(Cuboid) * segment->ncuboids);
+	foreach_ptr(Accumulator, accumulator, segment->layout->accumulators)
+	{
+		const AccumulatorSpec *spec = &accumulator->spec;
+		StoredAccumulator stored = {spec->identity, spec->kind, spec->is_min, spec->type,
+									spec->collation};
+
+		appendBinaryStringInfo(contents, (char *) &stored, sizeof(stored));
+	}
+	appendBinaryStringInfo(contents, (char *) segment->measures,
+						   (int) sizeof(Measure) * segment->nmeasures);
+
+	Trailer trailer = {store_put(store, contents->data, contents->len), SEGMENT_MAGIC,
+					   SEGMENT_FORMAT_VERSION};
+
+	store->append(store, (char *) &trailer, sizeof(trailer));
+	pages_log(store);
+}
+
+static Extent
+read_trailer(Store *store)
+{
+	uint64 size = pages_size(store);
+	Trailer trailer;
+
+	store_check(store, size >= sizeof(trailer), "It is empty.");
+	store->read(store, size - sizeof(trailer), sizeof(trailer), (char *) &trailer);
+	store_check(store, trailer.magic == SEGMENT_MAGIC, "Its trailer is missing.");
+	store_check(store, trailer.version == SEGMENT_FORMAT_VERSION,
+				psprintf("It has format version %u, and this library reads version %d.",
+						 trailer.version, SEGMENT_FORMAT_VERSION));
+	store_check(store, trailer.contents.address + trailer.contents.size + sizeof(trailer) == size,
+				"Its trailer is misplaced.");
+	return trailer.contents;
+}
+
+static Segment *
+read_segment(Store *store)
+{
+	Extent extent = read_trailer(store);
+	const Counts *counts = store_get(store, extent);
+	Segment *segment = palloc0_object(Segment);
+
+	store_check(store,
+				extent.size >= sizeof(Counts) && counts->keys <= MAX_KEYS &&
+					extent.size == sizeof(Counts) + sizeof(SegmentKey) * counts->keys +
+									   sizeof(Cuboid) * counts->cuboids +
+									   sizeof(StoredAccumulator) * counts->accumulators +
+									   sizeof(Measure) * counts->measures,
+				"Its contents have the wrong size.");
+	segment->nkeys = (int) counts->keys;
+	segment->ncuboids = (int) counts->cuboids;
+	segment->nmeasures = (int) counts->measures;
+	segment->keys = (SegmentKey *) (counts + 1);
+	segment->cuboids = (Cuboid *) (segment->keys + segment->nkeys);
+
+	StoredAccumulator *stored = (StoredAccumulator *) (segment->cuboids + segment->ncuboids);
+
+	segment->measures = (Measure *) (stored + counts->accumulators);
+	segment->layout = layout_create();
+	for (uint32 i = 1; i < counts->accumulators; i++)
+	{
+		AccumulatorSpec spec = {stored[i].identity, stored[i].kind, stored[i].is_min,
+								stored[i].type, stored[i].collation};
+
+		store_check(store, stored[i].kind < ACCUMULATOR_KINDS,
+					"It has an unknown kind of measure.");
+		layout_add_accumulator(segment->layout, &spec, NULL);
+	}
+	for (int key = 0; key < segment->nkeys; key++)
+		if (dictionary_size(&segment->keys[key].dictionary) > 1)
+			segment->varying |= dimset_of(key);
+	segment->context = CurrentMemoryContext;
+	segment->runs = palloc0_array(Run *, segment->ncuboids);
+	segment->dictionaries = palloc0_array(Dictionary *, segment->nkeys);
+	return segment;
+}
+
+void
+retire_cache_context(MemoryContext context)
+{
+	if (TopTransactionContext != NULL)
+		MemoryContextSetParent(context, TopTransactionContext);
+	else
+		MemoryContextDelete(context);
+}
+
+static void
+evict(CacheEntry *entry)
+{
+	retire_cache_context(entry->segment->context);
+	hash_search(cache, &entry->relid, HASH_REMOVE, NULL);
+}
+
+static void
+invalidate_segments(Datum argument, Oid relid)
+{
+	HASH_SEQ_STATUS status;
+	CacheEntry *entry;
+
+	if (OidIsValid(relid))
+	{
+		if ((entry = hash_search(cache, &relid, HASH_FIND, NULL)) != NULL)
+			evict(entry);
+		return;
+	}
+	hash_seq_init(&status, cache);
+	while ((entry = hash_seq_search(&status)) != NULL)
+		evict(entry);
+}
+
+Segment *
+segment_get(Store *store)
+{
+	Oid relid = RelationGetRelid(store->relation);
+
+	if (cache == NULL)
+	{
+		cache = hash_create("cubeext segments", 16,
+							&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)},
+							HASH_ELEM | HASH_BLOBS);
+		CacheRegisterRelcacheCallback(invalidate_segments, (Datum) 0);
+	}
+
+	CacheEntry *entry = hash_search(cache, &relid, HASH_FIND, NULL);
+
+	if (entry != NULL)
+		return entry->segment;
+
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext segment", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Segment *segment = read_segment(store);
+
+	MemoryContextSwitchTo(caller);
+	entry = hash_search(cache, &relid, HASH_ENTER, NULL);
+	entry->segment = segment;
+	MemoryContextSetParent(context, CacheMemoryContext);
+	return segment;
+}
+
+const Run *
+segment_run(Segment *segment, Store *store, int cuboid)
+{
+	if (segment->runs[cuboid] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(segment->context);
+
+		segment->runs[cuboid] = run_load(store, segment->cuboids[cuboid].run);
+		MemoryContextSwitchTo(caller);
+	}
+	return segment->runs[cuboid];
+}
+
+const Dictionary *
+segment_dictionary(Segment *segment, Store *store, int key, Size memory)
+{
+	const DictionaryRef *ref = &segment->keys[key].dictionary;
+
+	if (dictionary_size(ref) > CACHED_DICTIONARY_VALUES || ref->run.bytes > CACHED_DICTIONARY_BYTES)
+		return dictionary_open(store, ref, memory);
+	if (segment->dictionaries[key] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(segment->context);
+
+		segment->dictionaries[key] = dictionary_load(store, ref);
+		MemoryContextSwitchTo(caller);
+	}
+	return segment->dictionaries[key];
+}
+
+int
+segment_find_key(const Segment *segment, uint64 identity)
+{
+	for (int key = 0; key < segment->nkeys; key++)
+		if (segment->keys[key].identity == identity)
+			return key;
+	return -1;
+}
+
+int
+segment_find_cuboid(const Segment *segment, DimSet keys)
+{
+	for (int i = 0; i < segment->ncuboids; i++)
+		if (dimset_within(keys & segment->varying, segment->cuboids[i].keys))
+			return i;
+	return -1;
+}
+
+bool
+segment_map_lanes(const Segment *segment, const StateLayout *layout, int *lanes)
+{
+	foreach_ptr(Accumulator, wanted, layout->accumulators)
+	{
+		const Accumulator *found = NULL;
+
+		foreach_ptr(Accumulator, stored, segment->layout->accumulators)
+			if (stored->spec.identity == wanted->spec.identity && stored->kind == wanted->kind)
+				found = stored;
+		if (found == NULL)
+			return false;
+		for (int i = 0; i < wanted->kind->nlanes; i++)
+			lanes[wanted->first_lane + i] = found->first_lane + i;
+	}
+	return true;
+}

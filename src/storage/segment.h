@@ -1,0 +1,91 @@
+/*
+ * segment.h
+ *	  A write-once relation of dictionaries and cuboids.
+ *
+ * A segment describes itself. Its last bytes give the format version and lead
+ * to its contents: its keys, accumulators, measures and cuboids. Keys and
+ * accumulators carry the identities of their expressions, so a segment serves
+ * any later definition of its cube as far as it can.
+ *
+ * Keys are listed in sort order, and DimSets here are sets of those positions.
+ * A key with one value is stored in no cuboid, and counts as part of all.
+ */
+#ifndef CUBEEXT_SEGMENT_H
+#define CUBEEXT_SEGMENT_H
+
+#include "aggregate/measure.h"
+#include "lattice/dimset.h"
+#include "storage/dictionary.h"
+
+#define SEGMENT_FORMAT_VERSION 1
+
+typedef struct SegmentKey
+{
+	uint64 identity;
+	DictionaryRef dictionary;
+	int32 column; /* its attribute in the relation, or 0 */
+	int32 padding;
+} SegmentKey;
+
+typedef struct Cuboid
+{
+	DimSet keys;
+	RunRef run;
+} Cuboid;
+
+typedef struct Segment
+{
+	int nkeys;
+	int nmeasures;
+	int ncuboids;
+	SegmentKey *keys;
+	StateLayout *layout;
+	Measure *measures; /* the relation's last attributes */
+	Cuboid *cuboids;   /* fewest rows first */
+
+	/* Set by segment_get() */
+	DimSet varying; /* the keys with more than one value */
+	MemoryContext context;
+	Run **runs;
+	Dictionary **dictionaries;
+} Segment;
+
+/* Writes the contents, after which the segment is complete and WAL-logged. */
+extern void segment_finish(Store *store, Segment *segment);
+
+/* Cached, and valid until the end of the transaction. */
+extern Segment *segment_get(Store *store);
+
+extern const Run *segment_run(Segment *segment, Store *store, int cuboid);
+
+/* A small dictionary is cached whole. A large one is opened in the current context. */
+extern const Dictionary *segment_dictionary(Segment *segment, Store *store, int key, Size memory);
+
+/* These return -1 when there is none. */
+extern int segment_find_key(const Segment *segment, uint64 identity);
+extern int segment_find_cuboid(const Segment *segment, DimSet keys);
+
+/* Says for each lane of a layout which of the segment's holds it. False if one is missing. */
+extern bool segment_map_lanes(const Segment *segment, const StateLayout *layout, int *lanes);
+
+/* Where a run that stores these keys has one of them, or -1. */
+static inline int
+key_position(DimSet stored, int key)
+{
+	return dimset_has(stored, key) ? dimset_size(stored & dimset_first(key)) : -1;
+}
+
+/* Frees a cache entry's memory once nothing in this transaction can be using it. */
+extern void retire_cache_context(MemoryContext context);
+
+/* cuboid_rows.c: a cuboid's rows, one at a time. */
+
+typedef struct CuboidRows CuboidRows;
+
+extern CuboidRows *cuboid_rows_begin(Segment *segment, Store *store, int cuboid);
+extern bool cuboid_rows_next(CuboidRows *rows);
+extern Datum cuboid_rows_key(CuboidRows *rows, int key, bool *isnull);
+extern Datum cuboid_rows_measure(CuboidRows *rows, Measure measure, bool *isnull);
+extern void cuboid_rows_end(CuboidRows *rows);
+
+#endif

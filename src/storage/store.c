@@ -1,0 +1,59 @@
+/*
+ * store.c
+ *	  Checksummed extents of a store.
+ */
+#include "postgres.h"
+
+#include "port/pg_crc32c.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "storage/store.h"
+
+uint32
+store_checksum(const char *data, Size size)
+{
+	pg_crc32c crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, data, size);
+	FIN_CRC32C(crc);
+	return crc;
+}
+
+Extent
+store_put(Store *store, const void *data, Size size)
+{
+	return (Extent){store->append(store, data, size), size, store_checksum(data, size)};
+}
+
+void *
+store_get(Store *store, Extent extent)
+{
+	store_check(store, AllocSizeIsValid((Size) extent.size + READ_SLACK), "An extent is too long.");
+
+	char *data = palloc((Size) extent.size + READ_SLACK);
+
+	store->read(store, extent.address, extent.size, data);
+	store_check(store, store_checksum(data, extent.size) == extent.checksum,
+				"A checksum does not match.");
+	return data;
+}
+
+void
+store_damaged(const Store *store, const char *what)
+{
+	if (store->relation == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a temporary file of cubeext is damaged"), errdetail_internal("%s", what));
+
+	const char *segment = RelationGetRelationName(store->relation);
+	const char *digits = strpbrk(segment, "0123456789");
+	Datum cube = ObjectIdGetDatum(digits ? atooid(digits) : InvalidOid);
+	const char *name = DatumGetCString(DirectFunctionCall1(regclassout, cube));
+
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("segment \"%s\" of cube %s is damaged", segment, name),
+			errdetail_internal("%s", what), errhint("Rebuild it with REFRESH CUBE %s FULL.", name));
+}

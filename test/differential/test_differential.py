@@ -1,0 +1,116 @@
+"""Random queries must give the same with cubes as without, through writes and refreshes.
+
+The server is the one that PGHOST and PGPORT name. SEEDS=first:end picks other schemas.
+"""
+
+import os
+import random
+import unittest
+from collections import Counter
+
+import psycopg2
+import psycopg2.extensions
+
+from queries import QueryMaker
+from schema import SETUP, Schema
+
+FIRST_SEED, END_SEED = map(int, os.environ.get("SEEDS", "0:40").split(":"))
+QUERIES_PER_ROUND = 25
+MIN_SHARE_FROM_CUBE = 0.8
+
+
+def connect(database):
+    connection = psycopg2.connect(dbname=database)
+    connection.autocommit = True
+    # Compare what the server prints, so that a numeric's scale counts.
+    as_text = psycopg2.extensions.new_type(
+        tuple(psycopg2.extensions.string_types), "AS_TEXT", lambda value, cursor: value
+    )
+    psycopg2.extensions.register_type(as_text, connection)
+    return connection
+
+
+class Differential(unittest.TestCase):
+    maxDiff = 2000
+
+    def setUp(self):
+        admin = connect("postgres")
+        admin.cursor().execute("DROP DATABASE IF EXISTS differential")
+        admin.cursor().execute("CREATE DATABASE differential")
+        admin.close()
+        connection = connect("differential")
+        self.addCleanup(connection.close)
+        self.cursor = connection.cursor()
+        self.cursor.execute("CREATE EXTENSION cubeext; SET jit = off;" + SETUP)
+        self.counts = Counter()
+
+    def rows(self, statement):
+        self.cursor.execute(statement)
+        return self.cursor.fetchall()
+
+    def answer(self, query):
+        rows = Counter(self.rows(query))
+        return [column.type_code for column in self.cursor.description], rows
+
+    def plain_answer(self, query):
+        self.cursor.execute("SET cubeext.rewrite = off")
+        answer = self.answer(query)
+        self.cursor.execute("RESET cubeext.rewrite")
+        return answer
+
+    def plan(self, query):
+        return "\n".join(line for (line,) in self.rows(f"EXPLAIN {query}"))
+
+    def compare(self, maker, rng):
+        for _ in range(QUERIES_PER_ROUND):
+            query = maker.make()
+            self.cursor.execute(f"SET work_mem = '{rng.choice(['64kB', '4MB'])}'")
+            self.assertEqual(self.answer(query), self.plain_answer(query), query)
+            self.counts["queries"] += 1
+            self.counts["from cube"] += "Cuboid:" in self.plan(query)
+
+    def compare_across_write(self, schema, maker):
+        """Plans made before a write must notice it when they run."""
+        queries = [maker.make() for _ in range(8)]
+        for number, query in enumerate(queries):
+            self.cursor.execute(f"PREPARE q{number} AS {query}")
+            self.cursor.execute(f"EXECUTE q{number}")
+        self.cursor.execute(schema.random_write())
+        answers = [self.answer(f"EXECUTE q{number}") for number in range(len(queries))]
+        for number in range(len(queries)):
+            self.counts["fell back"] += "Reads Base Tables" in self.plan(f"EXECUTE q{number}")
+        for query, answer in zip(queries, answers):
+            self.assertEqual(answer, self.plain_answer(query), query)
+        self.cursor.execute("DEALLOCATE ALL")
+
+    def run_seed(self, seed):
+        rng = random.Random(seed)
+        schema = Schema(rng)
+        maker = QueryMaker(schema, rng)
+        self.cursor.execute(
+            "DROP SCHEMA IF EXISTS trial CASCADE; CREATE SCHEMA trial; DEALLOCATE ALL;"
+            "RESET cubeext.rewrite; SET search_path = trial, public;"
+            "SET max_parallel_maintenance_workers = 4;"
+            f"SET maintenance_work_mem = '{rng.choice(['1MB', '64MB'])}';"
+            f"SET TimeZone = '{rng.choice(['UTC', 'Europe/Berlin', 'Asia/Kolkata'])}'"
+        )
+        for statement in [*schema.create_tables(), schema.create_cube()]:
+            self.cursor.execute(statement)
+        self.compare(maker, rng)
+        self.compare_across_write(schema, maker)
+        self.cursor.execute("REFRESH CUBE subject")
+
+        # This one is derived from the stored cuboids.
+        self.cursor.execute(f"ALTER CUBE subject ADD CUBOID (d{rng.randrange(len(schema.dimensions))})")
+        self.cursor.execute("REFRESH CUBE subject")
+        self.compare(maker, rng)
+        if schema.fact.rows < 10000:
+            self.assertEqual(self.rows("SELECT * FROM cubeext.verify('subject')"), [])
+
+    def test_cube_on_equals_cube_off(self):
+        for seed in range(FIRST_SEED, END_SEED):
+            with self.subTest(seed=seed):
+                self.run_seed(seed)
+        print(dict(self.counts))
+        self.assertGreater(self.counts["from cube"] / self.counts["queries"], MIN_SHARE_FROM_CUBE)
+        self.assertGreater(self.counts["fell back"], END_SEED - FIRST_SEED)
