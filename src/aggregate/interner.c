@@ -13,6 +13,8 @@
 #include "aggregate/interner.h"
 
 #define INITIAL_SLOT_BITS 6
+#define RECENT_BITS 10
+#define RECENT_MAX_VALUES 256
 
 typedef struct InternerSlot
 {
@@ -20,6 +22,14 @@ typedef struct InternerSlot
 	uint32 size;
 	uint32 entry; /* the code plus one; zero in a free slot */
 } InternerSlot;
+
+/* A short varlena as it lies in a tuple, header included, and its code. */
+typedef struct RecentValue
+{
+	uint64 head;
+	uint64 tail;
+	uint32 code;
+} RecentValue;
 
 static inline uint64
 slot_home(const Interner *interner, uint64 word)
@@ -59,6 +69,7 @@ interner_reset(Interner *interner)
 	MemoryContextReset(interner->context);
 	interner->count = 0;
 	interner->null_code = NO_CODE;
+	interner->recent = NULL;
 	allocate_slots(interner, INITIAL_SLOT_BITS);
 	interner->values =
 		MemoryContextAlloc(interner->context, sizeof(Datum) * slot_count(interner) / 2);
@@ -143,6 +154,51 @@ interner_encode_one(Interner *interner, Datum value, bool isnull)
 	return interner->null_code;
 }
 
+static inline uint64
+two_loads(const char *first, const char *second)
+{
+	uint32 halves[2];
+
+	memcpy(&halves[0], first, sizeof(uint32));
+	memcpy(&halves[1], second, sizeof(uint32));
+	return (uint64) halves[0] << 32 | halves[1];
+}
+
+/*
+ * The usual text dimension has a few short values, in no order. Four
+ * overlapping loads cover 4 to 16 bytes without a branch on the length, which
+ * the processor could not predict.
+ */
+static void
+encode_short_strings(Interner *interner, const Datum *values, int rows, uint32 *codes)
+{
+	if (interner->recent == NULL)
+		interner->recent =
+			MemoryContextAllocZero(interner->context, sizeof(RecentValue) << RECENT_BITS);
+
+	RecentValue *recent = interner->recent;
+
+	for (int i = 0; i < rows; i++)
+	{
+		const char *data = DatumGetPointer(values[i]);
+		Size size = VARSIZE_1B(data);
+
+		if (unlikely(!VARATT_IS_1B(data) || size - 4 > 12))
+		{
+			codes[i] = encode(interner, values[i], false);
+			continue;
+		}
+
+		uint64 head = two_loads(data, data + size / 8 * 4);
+		uint64 tail = two_loads(data + size - 4, data + size - 4 - size / 8 * 4);
+		RecentValue *entry = &recent[hash_word(head + 3 * tail) >> (64 - RECENT_BITS)];
+
+		if (unlikely(entry->head != head || entry->tail != tail))
+			*entry = (RecentValue){head, tail, encode(interner, values[i], false)};
+		codes[i] = entry->code;
+	}
+}
+
 void
 interner_encode(Interner *interner, const Vector *vector, int rows, uint32 *codes)
 {
@@ -152,6 +208,9 @@ interner_encode(Interner *interner, const Vector *vector, int rows, uint32 *code
 	else if (interner->type.by_value)
 		for (int i = 0; i < rows; i++)
 			codes[i] = encode(interner, vector->values[i], true);
+	else if (interner->type.length == -1 && interner->count <= RECENT_MAX_VALUES &&
+			 rows > RECENT_MAX_VALUES)
+		encode_short_strings(interner, vector->values, rows, codes);
 	else
 		for (int i = 0; i < rows; i++)
 			codes[i] = encode(interner, vector->values[i], false);

@@ -20,6 +20,7 @@ typedef struct Interner
 	MemoryContext context;
 	struct InternerSlot *slots;
 	int slot_bits;
+	struct RecentValue *recent;
 } Interner;
 
 extern Interner *interner_create(Oid type);

@@ -7,6 +7,7 @@
 #include "lib/stringinfo.h"
 #include "utils/memutils.h"
 
+#include "aggregate/packed_keys.h"
 #include "build/sample_internal.h"
 #include "storage/encoding.h"
 
@@ -37,28 +38,36 @@ sample_destroy(Sample *sample)
 	pfree(sample);
 }
 
-static int
-compare_rows(const void *a, const void *b)
+static uint32 *
+order_by_hash(const Sample *sample)
 {
-	uint64 left = ((const SampleRow *) a)->hash;
-	uint64 right = ((const SampleRow *) b)->hash;
+	KeyPacking one_word = {.nwords = 1, .word_bits = {64}};
+	uint64 *hashes = palloc_array(uint64, sample_count(sample));
 
-	return (left > right) - (left < right);
+	for (int i = 0; i < sample_count(sample); i++)
+		hashes[i] = sample_row(sample, i)->hash;
+
+	uint32 *order = sort_packed_keys(&one_word, hashes, sample_count(sample));
+
+	pfree(hashes);
+	return order;
 }
 
 void
 sample_compact(Sample *sample)
 {
+	uint32 *order = order_by_hash(sample);
+	char *kept = palloc(sample->row_size * Min(sample_count(sample), sample->capacity));
+	SampleRow *last = NULL;
 	int count = 0;
 
-	qsort(sample->rows.data, sample_count(sample), sample->row_size, compare_rows);
-	for (int i = 0;
-		 i < sample_count(sample) && sample_row(sample, i)->hash <= sample->totals.threshold; i++)
+	for (int i = 0; i < sample_count(sample); i++)
 	{
-		SampleRow *row = sample_row(sample, i);
-		SampleRow *last = sample_row(sample, Max(count, 1) - 1);
+		const SampleRow *row = sample_row(sample, (int) order[i]);
 
-		if (count > 0 && last->hash == row->hash)
+		if (row->hash > sample->totals.threshold)
+			break;
+		if (last != NULL && last->hash == row->hash)
 		{
 			/* Any of the row's splits will do, as long as none is favoured. */
 			if (hash_word(row->hash + row->split) < hash_word(row->hash + last->split))
@@ -66,12 +75,15 @@ sample_compact(Sample *sample)
 			last->splits += row->splits;
 			last->fact_rows += row->fact_rows;
 		}
-		else if (count == sample->capacity)
+		else if (last != NULL && count == sample->capacity)
 			sample->totals.threshold = last->hash;
 		else
-			memmove(sample_row(sample, count++), row, sample->row_size);
+			last = memcpy(kept + sample->row_size * count++, row, sample->row_size);
 	}
-	sample->rows.len = count * (int) sample->row_size;
+	resetStringInfo(&sample->rows);
+	appendBinaryStringInfo(&sample->rows, kept, count * (int) sample->row_size);
+	pfree(kept);
+	pfree(order);
 }
 
 static void

@@ -43,7 +43,8 @@ number_groups(const Sample *sample, DimSet keys, bool by_split, int *groups)
 	}
 	for (int i = 0; i < rows; i++)
 	{
-		uint64 slot = hash_word(sums[i]) >> (64 - bits);
+		/* Not the hash that chose the sample: all of those are small. */
+		uint64 slot = hash_word(~sums[i]) >> (64 - bits);
 
 		while (first_rows[slot] != 0 && sums[first_rows[slot] - 1] != sums[i])
 			slot = (slot + 1) & ((1U << bits) - 1);

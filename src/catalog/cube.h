@@ -56,6 +56,7 @@ typedef struct CubeProblem
 	const char *message;
 	const char *hint;
 	int location;
+	const char *table; /* the alias of the one at fault, if any */
 } CubeProblem;
 
 typedef struct Cube

@@ -130,6 +130,9 @@ model_from_star(Cube *cube, Star *star)
 	cube->filters = star->conditions;
 	foreach_ptr(StarTable, source, star->tables)
 		if (!add_table(cube, source))
+		{
+			cube->problem->table = source->rte->eref->aliasname;
 			return false;
+		}
 	return cube_check_expression(cube, (Node *) cube->filters, NULL);
 }

@@ -291,7 +291,7 @@ Relation
 registry_create_segment(const Cube *cube, Segment *segment)
 {
 	Oid tablespace = registry_tablespace(cube);
-	char *prefix = psprintf(SEGMENT_NAME_FORMAT, cube->oid);
+	char *prefix = psprintf(SEGMENT_PREFIX "%u", cube->oid);
 	char *name = NULL;
 
 	for (int number = 1;

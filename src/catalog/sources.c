@@ -77,11 +77,15 @@ add_leaves(Cube *cube, ModelTable *table, Oid relid)
 	List *children = class->relhassubclass ? children_of(relid, &detaching) : NIL;
 	const char *reason = why_unwatchable(class, children != NIL, detaching);
 
+	/* Dropping a child invalidates only the child. */
 	if (reason != NULL)
+	{
+		cube->relations = list_concat(cube->relations, children);
 		return cube_refuse(
 			cube, ERRCODE_WRONG_OBJECT_TYPE, NULL,
 			"A cube must see every change, so it needs logged tables, plain or partitioned.",
 			"a cube cannot read \"%s\", because it %s", NameStr(class->relname), reason);
+	}
 	if (class->relkind == RELKIND_RELATION)
 		table->leaves = lappend_oid(table->leaves, relid);
 	foreach_oid(child, children)

@@ -156,7 +156,7 @@ draft_from_statement(const CubeStatement *statement)
 	Draft *draft = palloc_object(Draft);
 	CubeDesign *design = palloc0_object(CubeDesign);
 
-	*draft = (Draft){statement->model, NIL, NIL, design, statement->parse};
+	*draft = (Draft){statement->model, NIL, NIL, design, statement->parse, true};
 	foreach_ptr(ResTarget, column, statement->dimensions)
 		draft_add_column(draft, column, false);
 	foreach_ptr(ResTarget, column, statement->measures)
@@ -220,6 +220,20 @@ record_timezone(Draft *draft, Cube *cube)
 		}
 }
 
+static bool
+locate_table(Node *node, CubeProblem *problem)
+{
+	const RangeVar *table = (RangeVar *) node;
+
+	if (node == NULL || !IsA(node, RangeVar))
+		return raw_expression_tree_walker(node, locate_table, problem);
+	if (problem->location < 0 ||
+		(problem->table != NULL &&
+		 strcmp(table->alias ? table->alias->aliasname : table->relname, problem->table) == 0))
+		problem->location = table->location;
+	return false;
+}
+
 Cube *
 draft_check(Draft *draft)
 {
@@ -231,6 +245,9 @@ draft_check(Draft *draft)
 	Cube *cube = cube_from_query(
 		parse_analyze_fixedparams(raw, draft->parse->p_sourcetext, NULL, 0, NULL), draft->design);
 
+	/* A range table has no locations, so point at the table's name, or else at the first. */
+	if (cube->problem != NULL && cube->problem->location < 0 && draft->model_is_typed)
+		locate_table((Node *) draft->model->fromClause, cube->problem);
 	check_model_privileges(cube, draft->parse);
 	registry_tablespace(cube);
 	plan_check_size(cube);

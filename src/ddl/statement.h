@@ -97,6 +97,7 @@ typedef struct Draft
 	List *measures;
 	CubeDesign *design;
 	ParseState *parse;
+	bool model_is_typed; /* its locations are in the statement */
 } Draft;
 
 extern Draft *draft_from_statement(const CubeStatement *statement);

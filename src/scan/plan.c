@@ -157,6 +157,7 @@ create_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 
 	scan->scan.plan.targetlist = targets;
 	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	scan->flags = path->flags;
 	scan->methods = &cube_scan_methods;
 	foreach_ptr(Var, var, request->vars)
 		scan->custom_scan_tlist = lappend(

@@ -2,9 +2,8 @@
  * column_scan.c
  *	  Reads some columns of a table, a batch at a time.
  *
- * For a heap, the visible tuples of a few pinned pages are collected, and then
- * deformed a column at a time. Columns that are not wanted cost nothing unless
- * their width varies. Other access methods are read through a slot.
+ * A heap is read a page at a time, and the pages stay pinned while the batch
+ * points into them. Other access methods are read through a slot.
  */
 #include "postgres.h"
 
@@ -12,6 +11,7 @@
 #include "access/tableam.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
+#include "source/deform.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -21,14 +21,6 @@
 
 /* Fewer than the 32 buffers of a bulk read's ring, which pinned pages would defeat. */
 #define MAX_PINS 24
-
-typedef struct Column
-{
-	Vector vector;
-	AttrNumber number; /* in the table; a partition's may differ */
-	Datum values[BATCH_ROWS];
-	bool nulls[BATCH_ROWS];
-} Column;
 
 struct ColumnScan
 {
@@ -49,10 +41,6 @@ struct ColumnScan
 	OffsetNumber next_offset;
 	int npins;
 	Buffer pins[MAX_PINS];
-	HeapTupleHeader tuples[BATCH_ROWS];
-	const char *cursors[BATCH_ROWS];
-	int fewest_attributes;
-	uint8 never_null[BITMAPLEN(MaxHeapAttributeNumber)];
 
 	/* Any other table */
 	TableScanDesc generic;
@@ -189,24 +177,24 @@ sampled_out(ColumnScan *scan)
 		   pg_prng_double(&scan->random) >= scan->range.row_fraction;
 }
 
-/* Adds the visible tuples of the next page, or as many of them as fit. */
+/* Finds the visible tuples of the next page, or as many of them as fit in the batch. */
 static void
-collect_page(ColumnScan *scan)
+collect_page(ColumnScan *scan, TupleSet *found)
 {
 	Buffer buffer =
 		ReadBufferExtended(scan->leaf, MAIN_FORKNUM, scan->range.first, RBM_NORMAL, scan->strategy);
 	Page page = BufferGetPage(buffer);
 	HeapTupleData tuple = {.t_tableOid = RelationGetRelid(scan->leaf)};
 	OffsetNumber offset = scan->next_offset;
-	int rows = scan->rows;
+	int rows = 0;
 
 	scan->pins[scan->npins++] = buffer;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 
 	bool all_visible = PageIsAllVisible(page) && !scan->snapshot->takenDuringRecovery;
-	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	OffsetNumber last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
 
-	for (; offset <= last && rows < BATCH_ROWS; offset++)
+	for (; offset <= last && scan->rows + rows < BATCH_ROWS; offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
 
@@ -222,138 +210,14 @@ collect_page(ColumnScan *scan)
 			if (!HeapTupleSatisfiesVisibility(&tuple, scan->snapshot, buffer))
 				continue;
 		}
-		scan->tuples[rows++] = tuple.t_data;
+		found->tuples[rows++] = tuple.t_data;
 	}
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	if (rows == scan->rows)
+	if (rows == 0)
 		ReleaseBuffer(scan->pins[--scan->npins]);
-	scan->rows = rows;
+	found->count = rows;
 	scan->next_offset = offset > last ? FirstOffsetNumber : offset;
 	scan->range.first += offset > last;
-}
-
-/* Finds where each tuple's data start, and which attributes every tuple has. */
-static void
-read_headers(ColumnScan *scan)
-{
-	int fewest = MaxHeapAttributeNumber;
-
-	memset(scan->never_null, 0xFF, BITMAPLEN(scan->last_attribute));
-	for (int i = 0; i < scan->rows; i++)
-	{
-		HeapTupleHeader tuple = scan->tuples[i];
-		int attributes = HeapTupleHeaderGetNatts(tuple);
-
-		scan->cursors[i] = (char *) tuple + tuple->t_hoff;
-		fewest = Min(fewest, attributes);
-		if (tuple->t_infomask & HEAP_HASNULL)
-			for (int byte = 0; byte < BITMAPLEN(Min(attributes, scan->last_attribute)); byte++)
-				scan->never_null[byte] &= tuple->t_bits[byte];
-	}
-	scan->fewest_attributes = fewest;
-}
-
-static pg_attribute_always_inline Datum
-fetch(const char *data, bool by_value, int length)
-{
-	if (!by_value)
-		return PointerGetDatum(data);
-	if (length == 4)
-		return (Datum) * (const int32 *) data;
-	return length == 8	 ? *(const Datum *) data
-		   : length == 2 ? (Datum) * (const int16 *) data
-						 : (Datum) * (const int8 *) data;
-}
-
-static void
-fetch_fixed(const ColumnScan *scan, Form_pg_attribute attribute, Size offset,
-			Datum *restrict values)
-{
-	const char *const *restrict cursors = scan->cursors;
-	int rows = scan->rows;
-	bool by_value = attribute->attbyval;
-	int length = attribute->attlen;
-
-	for (int i = 0; i < rows; i++)
-		values[i] = fetch(cursors[i] + offset, by_value, length);
-}
-
-/* Moves each cursor past an attribute whose place or width differs between tuples. */
-static pg_attribute_always_inline void
-step_over(ColumnScan *scan, int index, Size offset, Size alignment, Column *column,
-		  bool maybe_absent)
-{
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(scan->leaf), index);
-	int length = maybe_absent ? attribute->attlen : -1;
-	bool by_value = maybe_absent && attribute->attbyval;
-	int rows = scan->rows;
-
-	for (int i = 0; i < rows; i++)
-	{
-		const char *data = scan->cursors[i] + offset;
-		HeapTupleHeader tuple = scan->tuples[i];
-		Datum value = 0;
-		bool isnull = false;
-
-		if (maybe_absent && index >= HeapTupleHeaderGetNatts(tuple))
-			value = getmissingattr(RelationGetDescr(scan->leaf), index + 1, &isnull);
-		else if (maybe_absent && (tuple->t_infomask & HEAP_HASNULL) &&
-				 att_isnull(index, tuple->t_bits))
-			isnull = true;
-		else
-		{
-			if (length != -1 || !VARATT_NOT_PAD_BYTE(data))
-				data = (const char *) TYPEALIGN(alignment, data);
-			value = fetch(data, by_value, length);
-			data += length == -1 ? VARSIZE_ANY(data) : (Size) length;
-		}
-		scan->cursors[i] = data;
-		if (column != NULL)
-			column->values[i] = value;
-		if (column != NULL && maybe_absent)
-			column->nulls[i] = isnull;
-	}
-}
-
-static void
-deform(ColumnScan *scan)
-{
-	/* The next attribute is this far past every cursor, and all cursors are aligned this well. */
-	Size offset = 0;
-	Size aligned = MAXIMUM_ALIGNOF;
-
-	read_headers(scan);
-	for (int index = 0; index < scan->last_attribute; index++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(scan->leaf), index);
-		Size alignment = att_align_nominal(1, attribute->attalign);
-		bool maybe_absent = index >= scan->fewest_attributes || att_isnull(index, scan->never_null);
-		Column *column = scan->by_attribute[index];
-
-		if (column != NULL)
-			column->vector.nulls = maybe_absent ? column->nulls : NULL;
-		if (maybe_absent || attribute->attlen == -1)
-		{
-			if (maybe_absent)
-				step_over(scan, index, offset, alignment, column, true);
-			else
-				step_over(scan, index, offset, alignment, column, false);
-			offset = 0;
-			aligned = 1;
-			continue;
-		}
-		if (alignment > aligned)
-		{
-			for (int i = 0; i < scan->rows; i++)
-				scan->cursors[i] = (const char *) TYPEALIGN(alignment, scan->cursors[i] + offset);
-			offset = 0;
-			aligned = alignment;
-		}
-		offset = TYPEALIGN(alignment, offset);
-		if (column != NULL)
-			fetch_fixed(scan, attribute, offset, column->values);
-		offset += attribute->attlen;
-	}
 }
 
 static void
@@ -380,26 +244,37 @@ copy_from_slot(ColumnScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+read_page(ColumnScan *scan)
+{
+	TupleSet found;
+
+	collect_page(scan, &found);
+	deform_tuples(&found, RelationGetDescr(scan->leaf), scan->by_attribute, scan->last_attribute,
+				  scan->rows);
+	scan->rows += found.count;
+}
+
 int
 column_scan_next(ColumnScan *scan)
 {
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
 	release_batch(scan);
+	foreach_ptr(Column, column, scan->columns)
+		column->vector.nulls = NULL;
 	while (scan->leaf != NULL && scan->range.first < scan->range.end && scan->rows < BATCH_ROWS &&
 		   scan->npins < MAX_PINS)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(scan->context);
-
 		CHECK_FOR_INTERRUPTS();
 		if (scan->generic == NULL)
-			collect_page(scan);
+			read_page(scan);
 		else if (!table_scan_getnextslot(scan->generic, ForwardScanDirection, scan->slot))
 			scan->range.first = scan->range.end;
 		else if (!sampled_out(scan))
 			copy_from_slot(scan);
-		MemoryContextSwitchTo(caller);
 	}
-	if (scan->generic == NULL && scan->rows > 0)
-		deform(scan);
+	MemoryContextSwitchTo(caller);
 	return scan->rows;
 }
 

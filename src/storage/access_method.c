@@ -13,9 +13,12 @@
 #include "storage/bufmgr.h"
 #include "storage/smgr.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "storage/access_method.h"
 #include "storage/segment.h"
+
+#define REWRITE_PREFIX "pg_temp_"
 
 static void refuse(Relation relation, const char *action) pg_attribute_noreturn();
 
@@ -165,13 +168,27 @@ scan_sample_next_tuple(TableScanDesc scan, struct SampleScanState *state, TupleT
 	refuse(scan->rs_rd, "sample");
 }
 
+/* A segment, or the copy of one that VACUUM FULL makes and names after it. */
+static bool
+is_meant_as_segment(Relation relation)
+{
+	const char *name = RelationGetRelationName(relation);
+
+	if (strncmp(name, REWRITE_PREFIX, strlen(REWRITE_PREFIX)) != 0)
+		return relation->rd_rel->relkind == RELKIND_MATVIEW &&
+			   strncmp(name, SEGMENT_PREFIX, strlen(SEGMENT_PREFIX)) == 0;
+	return GetSysCacheOid1(RELOID, Anum_pg_class_relam,
+						   ObjectIdGetDatum(atooid(name + strlen(REWRITE_PREFIX)))) ==
+		   relation->rd_rel->relam;
+}
+
 /* Pages hold no transaction IDs. A valid relfrozenxid would never advance, and stop wraparound
  * protection. */
 static void
 set_new_storage(Relation relation, const RelFileLocator *locator, char persistence,
 				TransactionId *frozen_xid, MultiXactId *min_multi)
 {
-	if (relation->rd_rel->relkind != RELKIND_MATVIEW || persistence != RELPERSISTENCE_PERMANENT)
+	if (!is_meant_as_segment(relation) || persistence != RELPERSISTENCE_PERMANENT)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("access method \"%s\" stores only the segments of cubes", ACCESS_METHOD_NAME),

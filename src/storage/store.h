@@ -36,8 +36,8 @@ extern void *store_get(Store *store, Extent extent);
 #define store_check(store, sound, what) (likely(sound) ? (void) 0 : store_damaged(store, what))
 extern void store_damaged(const Store *store, const char *what) pg_attribute_noreturn();
 
-/* Segments are named after their cube, which lets an error name it too. */
-#define SEGMENT_NAME_FORMAT "segment_%u"
+/* A segment's name is this and its cube's OID, which lets an error name the cube. */
+#define SEGMENT_PREFIX "segment_"
 
 /* pages.c. Several processes may append at once. Nothing is WAL-logged before pages_log(). */
 extern Store *pages_open(Relation relation);

@@ -1,0 +1,52 @@
+\pset format unaligned
+\pset tuples_only on
+CALL start_over();
+SET client_min_messages = warning;
+CREATE TABLE accounts AS SELECT i AS id, 'key ' || i AS code, i % 11 AS branch, 'name ' || i AS name FROM generate_series(1, 40000) i;
+CREATE TABLE facts AS
+SELECT i / 5000 AS day, CASE WHEN i % 10 > 0 THEN 1 ELSE i END AS skewed, nullif(abs(hashint4(i) % 42000), 7) AS account,
+       'key ' || i % 41000 AS code, md5(i::text) AS token, (i % 977) / 7.0 AS amount
+FROM generate_series(1, 40000) i;
+CREATE CUBE c FROM facts LEFT JOIN accounts a ON a.id = account LEFT JOIN accounts b ON b.code = facts.code
+  DIMENSIONS (day, skewed, a.branch, b.name, token) MEASURES (sum(amount), min(token), sum(b.branch))
+  AGGREGATION GROUP (day, HIERARCHY (branch, skewed), JOINT (name)) MAX DIMENSIONS 1 WITH (cuboids = all) WITH NO DATA;
+
+CREATE FUNCTION build(algorithm text, memory text, workers integer, OUT used text, OUT spilled boolean, OUT rows bigint, OUT differences bigint)
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('ALTER TABLE facts SET (parallel_workers = %s)', workers);
+    PERFORM cubeext.execute(format('ALTER CUBE c SET (algorithm = %s)', algorithm));
+    PERFORM set_config('max_parallel_maintenance_workers', '4', true), set_config('maintenance_work_mem', memory, true);
+    PERFORM cubeext.execute('REFRESH CUBE c FULL');
+    SET LOCAL maintenance_work_mem = '64MB';
+    SELECT s.algorithm, spills > 0, s.rows, (SELECT count(*) FROM cubeext.verify('c')) INTO used, spilled, rows, differences
+    FROM cubeext.segments s;
+END $$;
+
+-- Both algorithms store the same, whatever their memory and their workers.
+SELECT memory, workers, build.*
+FROM unnest('{layered, fast}'::text[]) algorithm, unnest('{1MB, 1GB}'::text[]) memory, generate_series(0, 4) workers,
+     build(algorithm, memory, workers);
+
+-- A build that spills says so.
+RESET client_min_messages;
+SET maintenance_work_mem = '1MB';
+REFRESH CUBE c FULL;
+
+-- A duplicate key is found in whichever part of a large lookup it is.
+INSERT INTO accounts VALUES (39999, 'other');
+REFRESH CUBE c;
+SET client_min_messages = warning;
+
+-- "auto" goes by the overlap between splits.
+CREATE TABLE clustered AS SELECT i / 8 AS a, i % 2 AS b FROM generate_series(1, 200000) i;
+CREATE TABLE shuffled AS SELECT * FROM clustered ORDER BY hashint4(a * 2 + b + (random() * 1e9)::integer);
+CREATE CUBE on_clustered FROM clustered DIMENSIONS (a, b) WITH (cuboids = all);
+CREATE CUBE on_shuffled FROM shuffled DIMENSIONS (a, b) WITH (cuboids = all);
+SELECT cube, algorithm, overlap_ratio < 1.1, overlap_ratio > 2 FROM cubeext.segments WHERE cube::text LIKE 'on%' ORDER BY 1;
+
+-- verify() lists what differs from the base tables.
+CREATE CUBE small FROM sales DIMENSIONS (region) MEASURES (sum(qty)) WITH (base_cuboid = on, budget = 0);
+UPDATE sales SET qty = qty + 1 WHERE id = 1;
+UPDATE sales SET region = 'east' WHERE region = 'west';
+SELECT * FROM cubeext.verify('small') ORDER BY key;

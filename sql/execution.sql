@@ -1,0 +1,87 @@
+\pset format unaligned
+\pset tuples_only on
+CALL start_over();
+CREATE CUBE c FROM sales DIMENSIONS (region, qty, ts) MEASURES (sum(amt)) WITH (cuboids = all);
+
+-- What EXPLAIN shows
+SELECT trim(line) FROM plan($$SELECT qty % 2, sum(amt) FROM sales WHERE region = 'west' GROUP BY 1$$,
+                            'ANALYZE, TIMING OFF, SUMMARY OFF,') line;
+
+-- Parameters, in custom and generic plans, and the clock
+PREPARE west (text, integer) AS SELECT count(*) FROM sales WHERE region = $1 AND qty < $2;
+EXECUTE west ('west', 3);
+SET plan_cache_mode = force_generic_plan;
+EXECUTE west ('west', 3);
+EXECUTE west ('north', 5);
+EXECUTE west (NULL, 5);
+SELECT runs_on($$EXECUTE west ('west', 3)$$);
+PREPARE late AS SELECT count(*) FROM sales WHERE ts > current_setting('test.now')::timestamptz AND ts < now();
+SET test.now = '2024-04-05 00:00+00';
+EXECUTE late;
+SET test.now = '2024-04-06 00:00+00';
+EXECUTE late;
+SELECT runs_on('EXECUTE late');
+
+-- A plan outlives a write, a refresh, the setting and the cube.
+INSERT INTO sales (region, qty) VALUES ('west', 1);
+EXECUTE west ('west', 3);
+SELECT runs_on($$EXECUTE west ('west', 3)$$);
+REFRESH CUBE c;
+EXECUTE west ('west', 3);
+SELECT runs_on($$EXECUTE west ('west', 3)$$);
+SET cubeext.rewrite = off;
+SELECT runs_on($$EXECUTE west ('west', 3)$$);
+RESET cubeext.rewrite;
+BEGIN;
+DROP CUBE c;
+EXECUTE west ('west', 3);
+ROLLBACK;
+
+-- At any level of a query, and rescanned with new values, from the cube and from the tables
+\set correlated 'SELECT id, (SELECT sum(amt) FROM sales WHERE qty = cust.id) FROM cust'
+SELECT source(:'correlated');
+PREPARE correlated AS :correlated;
+SELECT runs_on('EXECUTE correlated');
+BEGIN;
+DELETE FROM sales WHERE qty = 2;
+SELECT runs_on('EXECUTE correlated'), answer('EXECUTE correlated') = answer(:'correlated');
+ROLLBACK;
+SELECT source('SELECT id, n FROM cust, LATERAL (SELECT count(*) n FROM sales WHERE qty = cust.id) s');
+SELECT source('SELECT id FROM cust WHERE EXISTS (SELECT FROM sales WHERE qty = cust.id GROUP BY region)');
+SELECT source('SELECT id FROM cust WHERE id IN (SELECT qty FROM sales GROUP BY 1)');
+SELECT source('SELECT count(*) FROM sales WHERE EXISTS (SELECT FROM cust WHERE id = qty)');
+SELECT source('SELECT qty, (SELECT name FROM cust WHERE id = qty), count(*) FROM sales GROUP BY 1');
+SELECT source('WITH t AS (SELECT qty, count(*) n FROM sales GROUP BY 1) SELECT a.qty, b.n FROM t a JOIN t b ON a.qty = b.qty + 1');
+SELECT source('SELECT count(*) FROM sales UNION ALL SELECT count(*) FROM sales WHERE qty = 1');
+BEGIN;
+SET LOCAL cubeext.rewrite = require;
+UPDATE cust SET name = n FROM (SELECT qty, count(*) n FROM sales GROUP BY 1) s WHERE id = qty AND id = 1 RETURNING name;
+DECLARE scrolled SCROLL CURSOR WITH HOLD FOR SELECT qty, count(*) FROM sales WHERE qty < 3 GROUP BY 1;
+FETCH LAST FROM scrolled;
+COMMIT;
+FETCH BACKWARD ALL FROM scrolled;
+CLOSE scrolled;
+
+-- Reasons
+SELECT reason, hint FROM cubeext.explain('SELECT product, count(*) FROM sales GROUP BY 1');
+SELECT reason, hint FROM cubeext.explain('SELECT max(amt * 2) FROM sales WHERE qty = $1');
+SELECT reason, hint FROM cubeext.explain('SELECT * FROM sales');
+SET cubeext.rewrite = require;
+SELECT sum(qty) FROM sales;
+SELECT count(*) FROM (SELECT * FROM sales LIMIT 3) few;
+SELECT count(*) FROM cust;
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT count(*) FROM sales;
+ROLLBACK;
+RESET cubeext.rewrite;
+-- Large dictionaries are searched, blocks are skipped, and grouping stays within work_mem.
+CREATE TABLE visits AS SELECT i, 'visitor ' || i * 7 % 90001 AS visitor, i % 3 AS kind FROM generate_series(1, 100000) i;
+CREATE CUBE v FROM visits DIMENSIONS (i, visitor, kind) MEASURES (max(visitor));
+SET work_mem = '256kB';
+SELECT trim(line) FROM plan($$SELECT count(*) FROM visits WHERE visitor = 'visitor 777'$$, 'ANALYZE,') line WHERE line ~ 'Blocks';
+SELECT source($$SELECT kind, count(*) FROM visits WHERE visitor IN ('visitor 7', 'nobody') OR visitor > 'visitor 9998' GROUP BY 1$$);
+SELECT source($$SELECT count(*) FROM visits WHERE visitor = 'visitor 14' AND i > 70000$$);
+SELECT source($$SELECT count(*) FROM visits WHERE visitor < 'visitor 11' AND kind = 1$$);
+SELECT source('SELECT kind, visitor, max(visitor), count(*) FROM visits GROUP BY 1, 2');
+SELECT source('SELECT reverse(visitor), count(*) FROM visits WHERE i % 5 > kind GROUP BY 1');
+SELECT count(*) FROM plan('SELECT visitor, count(*) FROM visits GROUP BY 1', 'ANALYZE,') line WHERE line ~ 'Runs Spilled';

@@ -1,0 +1,63 @@
+CREATE EXTENSION cubeext;
+CREATE SCHEMA harness;
+GRANT USAGE ON SCHEMA harness TO PUBLIC;
+
+-- A query's column types and its rows as text, in order of that text.
+CREATE FUNCTION harness.answer(query text) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    result text[];
+BEGIN
+    EXECUTE 'CREATE TEMP TABLE answer AS ' || query;
+    result := ARRAY(SELECT atttypid::regtype::text FROM pg_attribute
+                    WHERE attrelid = 'answer'::regclass AND attnum > 0 ORDER BY attnum)
+              || ARRAY(SELECT answer::text FROM answer ORDER BY 1);
+    DROP TABLE answer;
+    RETURN result;
+END $$;
+
+CREATE FUNCTION harness.plan(query text, options text DEFAULT '') RETURNS SETOF text
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('EXPLAIN (%s COSTS OFF) %s', options, query);
+END $$;
+
+-- Fails unless the query gives the same with cubes as without. Says where the answer came from.
+CREATE FUNCTION harness.source(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    with_cubes text[] := harness.answer(query);
+    used text := (SELECT string_agg(substring(line FROM 'Cuboid: (.*)'), ' and ')
+                  FROM harness.plan(query) line);
+    without_cubes text[];
+BEGIN
+    SET LOCAL cubeext.rewrite = off;
+    without_cubes := harness.answer(query);
+    SET LOCAL cubeext.rewrite = on;
+    IF with_cubes IS DISTINCT FROM without_cubes THEN
+        RAISE 'cubes give % instead of %', with_cubes, without_cubes;
+    END IF;
+    RETURN coalesce('cuboid ' || used, 'base tables');
+END $$;
+
+-- For a prepared statement, whose plan must not be made again for the comparison.
+CREATE FUNCTION harness.runs_on(statement text) RETURNS text LANGUAGE sql AS $$
+    SELECT coalesce(min(trim(line)), 'no CubeScan') FROM harness.plan(statement) line
+    WHERE line ~ 'Cuboid:|Reads Base Tables:'
+$$;
+
+-- Fresh sales and customers in schema "trial", with NULL keys, orphans and a NULL segment.
+CREATE PROCEDURE harness.start_over() LANGUAGE sql SET client_min_messages = warning AS $$
+    DROP SCHEMA IF EXISTS trial CASCADE;
+    CREATE SCHEMA trial;
+    CREATE TABLE trial.cust AS
+    SELECT id, (ARRAY['retail', 'trade', NULL])[1 + id % 3] AS segment, 'name ' || id AS name
+    FROM generate_series(1, 9) id;
+    CREATE TABLE trial.sales AS
+    SELECT id, (ARRAY['north', 'south', 'west', NULL])[1 + id % 4] AS region,
+           'p' || id % 7 AS product, nullif(id % 13, 0) AS cust_id,
+           timestamptz '2024-03-29 00:00+00' + id * interval '25 minutes' AS ts,
+           CASE WHEN id % 17 > 0 THEN id % 6 END AS qty, id * 1.25 AS amt
+    FROM generate_series(1, 500) id;
+$$;
+
+SELECT format('ALTER DATABASE %I SET search_path = trial, harness', current_database()) AS set_path \gset
+:set_path;
