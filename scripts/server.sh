@@ -61,7 +61,8 @@ stage_server() {
 start_cluster() {
 	unset PGDATABASE PGSERVICE PGOPTIONS PGHOSTADDR
 	export PGHOST=$stage PGPORT=5432 PGUSER=postgres
-	as_server_user initdb -D "$stage/data" -U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync \
+	as_server_user initdb -D "$stage/data" -U postgres --auth-local=trust --auth-host=scram-sha-256 \
+		-E UTF8 --locale=C.UTF-8 --no-sync \
 		>/dev/null
 	printf '%s\n' "shared_preload_libraries = 'cubeext'" "listen_addresses = ''" \
 		"unix_socket_directories = '$stage'" "$@" >>"$stage/data/postgresql.conf"

@@ -12,7 +12,7 @@
 
 #include "build/progress.h"
 #include "ddl/statement.h"
-#include "jobs/launcher.h"
+#include "launcher/launcher.h"
 #include "rewrite/rewrite.h"
 #include "scan/cube_scan.h"
 #include "settings.h"

@@ -14,7 +14,7 @@
 int setting_rewrite = REWRITE_ON;
 bool setting_bare_statements = true;
 int setting_max_cuboids = 32768;
-double setting_overlap_threshold = 1.2;
+double setting_overlap_threshold = 1.1;
 int setting_max_jobs = 2;
 int setting_job_history = 1000;
 

@@ -16,6 +16,9 @@
 
 #define MAX_ACCUMULATOR_LANES 8
 
+/* With more rows, a limb of an exact sum could overflow. */
+#define MAX_SUMMED_ROWS INT64CONST(9000000000)
+
 /* Segments store these numbers: only append. */
 typedef enum AccumulatorKindId
 {

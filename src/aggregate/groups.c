@@ -485,9 +485,12 @@ groups_full(const Groups *groups)
 }
 
 void
-groups_mark_codes(const Groups *groups, int key, bool *used)
+groups_mark_codes(const Groups *groups, int key, uint32 cardinality, bool *used)
 {
-	for (uint32 first = 0; first < groups->count; first += BATCH_ROWS)
+	uint32 lowest_unused = 0;
+
+	for (uint32 first = 0; first < groups->count && lowest_unused < cardinality;
+		 first += BATCH_ROWS)
 	{
 		int rows = batch_at(groups, first);
 		uint32 codes[BATCH_ROWS];
@@ -495,7 +498,18 @@ groups_mark_codes(const Groups *groups, int key, bool *used)
 		unpack_key(&groups->packing, key, key_of(groups, first), rows, codes);
 		for (int i = 0; i < rows; i++)
 			used[codes[i]] = true;
+		while (lowest_unused < cardinality && used[lowest_unused])
+			lowest_unused++;
 	}
+}
+
+/* A word at a time keeps the loop short, and so more cache misses in flight. */
+static void
+gather_wide_keys(uint64 *restrict out, const uint64 *keys, Size nwords, const uint32 *ids, int rows)
+{
+	for (Size w = 0; w < nwords; w++)
+		for (int i = 0; i < rows; i++)
+			out[i * nwords + w] = keys[ids[i] * nwords + w];
 }
 
 const Batch *
@@ -520,9 +534,7 @@ groups_next(Groups *groups)
 	if (nwords == 1)
 		gather_words((int64 *) groups->scratch_keys, (int64 *) groups->keys, ids, rows);
 	else
-		for (int i = 0; i < rows; i++)
-			for (int w = 0; w < nwords; w++)
-				groups->scratch_keys[i * nwords + w] = key_of(groups, ids[i])[w];
+		gather_wide_keys(groups->scratch_keys, groups->keys, nwords, ids, rows);
 	unpack_all(groups, groups->scratch_keys, rows);
 	for (int l = 0; l < groups->shape.nlanes; l++)
 	{

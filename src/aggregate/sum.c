@@ -30,58 +30,61 @@ finish_integers(const Accumulator *accumulator, const int64 *state)
 const AccumulatorKind integer_sum_accumulator = {1, {LANE_ADD}, load_integers, finish_integers};
 
 /*
- * bigint and numeric are cut into limbs of eight digits, which add up without
- * carries for 92 billion rows. What fits no decimal is summed as a numeric.
+ * bigint and numeric are cut into limbs of nine digits, which add up without
+ * carries for MAX_SUMMED_ROWS. A numeric is counted in hundredths, so that
+ * everyday money takes one lane. What fits no decimal is summed as a numeric.
  */
-#define LIMB_DIGITS 8
-#define LIMB INT64CONST(100000000)
+#define LIMB_DIGITS 9
+#define LIMB INT64CONST(1000000000)
+#define NUMERIC_SHIFT 2
 
 enum
 {
-	LANE_FINE_FRACTION, /* units of 1e-16 */
+	LANE_FINE_FRACTION,
 	LANE_FRACTION,
 	LANE_UNITS,
 	LANE_HIGH,
-	LANE_TOP, /* units of 1e16 */
+	LANE_TOP,
 	LANE_SCALE,
 	LANE_REST,
 	DECIMAL_LANES
 };
 
 static inline void
-load_whole_part(const Accumulator *accumulator, const int64 **lanes, int row, int64 whole)
+load_units(const Accumulator *accumulator, const int64 **lanes, int row, int128 units)
 {
-	if (unlikely(whole >= LIMB || whole <= -LIMB))
+	if (unlikely(units >= LIMB || units <= -LIMB))
 	{
-		sparse_lane(accumulator, lanes, LANE_HIGH)[row] = whole / LIMB % LIMB;
-		if (whole / LIMB / LIMB != 0)
-			sparse_lane(accumulator, lanes, LANE_TOP)[row] = whole / LIMB / LIMB;
-		whole %= LIMB;
+		int64 high = units == (int64) units ? (int64) units / LIMB : (int64) (units / LIMB);
+
+		units -= (int128) high * LIMB;
+		sparse_lane(accumulator, lanes, LANE_HIGH)[row] = high % LIMB;
+		if (high / LIMB != 0)
+			sparse_lane(accumulator, lanes, LANE_TOP)[row] = high / LIMB;
 	}
-	sparse_lane(accumulator, lanes, LANE_UNITS)[row] = whole;
+	sparse_lane(accumulator, lanes, LANE_UNITS)[row] = (int64) units;
 }
 
 static inline void
 load_decimal(const Accumulator *accumulator, const int64 **lanes, int row, int64 mantissa,
 			 int scale)
 {
-	if (scale > 0)
-	{
-		int64 fraction = mantissa % powers_of_ten[scale];
+	int digits = scale - NUMERIC_SHIFT; /* after the units */
 
-		mantissa /= powers_of_ten[scale];
-		if (scale <= LIMB_DIGITS)
-			fraction *= powers_of_ten[LIMB_DIGITS - scale];
-		else
-		{
-			fraction *= powers_of_ten[MAX_DECIMAL_SCALE - scale];
-			sparse_lane(accumulator, lanes, LANE_FINE_FRACTION)[row] = fraction % LIMB;
-			fraction /= LIMB;
-		}
-		sparse_lane(accumulator, lanes, LANE_FRACTION)[row] = fraction;
+	if (scale > 0)
 		sparse_lane(accumulator, lanes, LANE_SCALE)[row] = scale;
+	if (digits <= 0)
+	{
+		load_units(accumulator, lanes, row, (int128) mantissa * powers_of_ten[-digits]);
+		return;
 	}
-	load_whole_part(accumulator, lanes, row, mantissa);
+
+	int64 fraction = mantissa % powers_of_ten[digits] * powers_of_ten[2 * LIMB_DIGITS - digits];
+
+	if (digits > LIMB_DIGITS)
+		sparse_lane(accumulator, lanes, LANE_FINE_FRACTION)[row] = fraction % LIMB;
+	sparse_lane(accumulator, lanes, LANE_FRACTION)[row] = fraction / LIMB;
+	load_units(accumulator, lanes, row, mantissa / powers_of_ten[digits]);
 }
 
 static void
@@ -93,7 +96,7 @@ load_decimals(const Accumulator *accumulator, const Vector *input, int rows, con
 		int scale;
 
 		if (accumulator->type.oid == INT8OID)
-			load_whole_part(accumulator, lanes, i, DatumGetInt64(input->values[i]));
+			load_units(accumulator, lanes, i, DatumGetInt64(input->values[i]));
 		else if (vector_is_null(input, i))
 			continue;
 		else if (vector_decimal(input, i, &mantissa, &scale))
@@ -113,14 +116,19 @@ merge_numerics(void *argument, const Box *state, const Box *input)
 	return box_value(&accumulator->type, NumericGetDatum(sum));
 }
 
+/* The units lane counts multiples of 10^-shift. */
 static Numeric
-limbs_to_numeric(const int64 *state, int scale)
+limbs_to_numeric(const int64 *state, int shift, int scale)
 {
-	if (state[LANE_TOP] == 0 && state[LANE_FINE_FRACTION] == 0 && scale <= LIMB_DIGITS)
+	int digits = scale - shift;
+
+	if (state[LANE_TOP] == 0 && state[LANE_FINE_FRACTION] == 0 && digits <= LIMB_DIGITS)
 	{
-		int128 whole = (int128) state[LANE_HIGH] * LIMB + state[LANE_UNITS];
-		int128 mantissa = whole * powers_of_ten[scale] +
-						  state[LANE_FRACTION] / powers_of_ten[LIMB_DIGITS - scale];
+		int128 units = (int128) state[LANE_HIGH] * LIMB + state[LANE_UNITS];
+		int128 mantissa = digits < 0
+							  ? units / powers_of_ten[-digits]
+							  : units * powers_of_ten[digits] +
+									state[LANE_FRACTION] / powers_of_ten[LIMB_DIGITS - digits];
 
 		if (mantissa == (int64) mantissa)
 			return decimal_to_numeric((int64) mantissa, scale);
@@ -128,12 +136,10 @@ limbs_to_numeric(const int64 *state, int scale)
 
 	Numeric sum = int64_to_numeric(0);
 
-	for (int lane = LANE_TOP; lane >= LANE_UNITS; lane--)
+	for (int lane = LANE_TOP; lane >= LANE_FINE_FRACTION; lane--)
 		sum = numeric_add_opt_error(numeric_mul_opt_error(sum, int64_to_numeric(LIMB), NULL),
 									int64_to_numeric(state[lane]), NULL);
-	sum = numeric_add_opt_error(sum, decimal_to_numeric(state[LANE_FRACTION], LIMB_DIGITS), NULL);
-	sum = numeric_add_opt_error(
-		sum, decimal_to_numeric(state[LANE_FINE_FRACTION], MAX_DECIMAL_SCALE), NULL);
+	sum = numeric_mul_opt_error(sum, decimal_to_numeric(1, 2 * LIMB_DIGITS + shift), NULL);
 	return DatumGetNumeric(
 		DirectFunctionCall2(numeric_trunc, NumericGetDatum(sum), Int32GetDatum(scale)));
 }
@@ -141,7 +147,8 @@ limbs_to_numeric(const int64 *state, int scale)
 static Datum
 finish_decimals(const Accumulator *accumulator, const int64 *state)
 {
-	Numeric sum = limbs_to_numeric(state, (int) Max(state[LANE_SCALE], 0));
+	int shift = accumulator->type.oid == INT8OID ? 0 : NUMERIC_SHIFT;
+	Numeric sum = limbs_to_numeric(state, shift, (int) Max(state[LANE_SCALE], 0));
 	const Box *rest = (const Box *) state[LANE_REST];
 
 	return NumericGetDatum(rest ? numeric_add_opt_error(sum, (Numeric) rest->data, NULL) : sum);

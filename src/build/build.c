@@ -112,6 +112,10 @@ prepare_from_tables(Build *build)
 {
 	Splits *splits = scan_into_splits(build->team);
 
+	if (splits->source_rows > MAX_SUMMED_ROWS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a cube can cover at most %lld fact rows", (long long) MAX_SUMMED_ROWS),
+				errhint("Divide the rows among several cubes, with WHERE."));
 	build->row.source_rows = splits->source_rows;
 	build->segment.nkeys = splits->nkeys;
 	memcpy(build->order, splits->order, sizeof(build->order));

@@ -132,7 +132,7 @@ sort_codes(const Grouper *grouper, int key)
 	DictionaryWriter *writer =
 		grouper->self ? dictionary_writer_begin(grouper->self->spill, interner->type.oid) : NULL;
 
-	groups_mark_codes(grouper->groups, key, used);
+	groups_mark_codes(grouper->groups, key, interner->count, used);
 	for (uint32 code = 0; code < interner->count; code++)
 		if (used[code])
 			codes[sorted.count++] = code;

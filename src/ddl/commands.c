@@ -17,7 +17,7 @@
 #include "build/build.h"
 #include "catalog/extension.h"
 #include "ddl/statement.h"
-#include "jobs/launcher.h"
+#include "launcher/launcher.h"
 
 static void
 check_ownership(const RangeVar *name, Oid relid, Oid old_relid, void *argument)

@@ -22,7 +22,7 @@
 
 #include "ddl/statement.h"
 #include "jobs/job.h"
-#include "jobs/launcher.h"
+#include "launcher/launcher.h"
 
 #define POLL_MS 10
 

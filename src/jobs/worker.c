@@ -29,7 +29,7 @@
 #include "catalog/extension.h"
 #include "ddl/statement.h"
 #include "jobs/job.h"
-#include "jobs/launcher.h"
+#include "launcher/launcher.h"
 
 /* A job that keeps taking the server down must not be run for ever. */
 #define MAX_ATTEMPTS 5

@@ -225,7 +225,7 @@ copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 		from->read(from, address, Min(size - address, BLCKSZ), piece.data);
 		to->append(to, piece.data, Min(size - address, BLCKSZ));
 	}
-	pages_log(to);
+	pages_finish(to);
 	*frozen_xid = InvalidTransactionId;
 	*min_multi = InvalidMultiXactId;
 	*tuples = Max(old->rd_rel->reltuples, 0);

@@ -7,7 +7,8 @@
  * transaction IDs, and never change once their transaction has committed.
  *
  * Appenders take the relation's extension lock, which excludes even the other
- * workers of a parallel build, and then one buffer lock at a time.
+ * workers of a parallel build, and then one buffer lock at a time. Whoever
+ * fills a page logs it, so WAL is written while the others compute.
  */
 #include "postgres.h"
 
@@ -49,6 +50,13 @@ pages_size(Store *store)
 	return size;
 }
 
+static void
+log_pages(Store *store, BlockNumber first, BlockNumber end)
+{
+	if (RelationNeedsWAL(store->relation))
+		log_newpage_range(store->relation, MAIN_FORKNUM, first, end, true);
+}
+
 static uint64
 append_to_pages(Store *store, const char *data, Size size)
 {
@@ -73,6 +81,7 @@ append_to_pages(Store *store, const char *data, Size size)
 		address += length;
 	}
 	UnlockRelationForExtension(store->relation, ExclusiveLock);
+	log_pages(store, start / PAYLOAD_SIZE, (start + size) / PAYLOAD_SIZE);
 	return start;
 }
 
@@ -107,9 +116,7 @@ pages_open(Relation relation)
 }
 
 void
-pages_log(Store *store)
+pages_finish(Store *store)
 {
-	if (RelationNeedsWAL(store->relation))
-		log_newpage_range(store->relation, MAIN_FORKNUM, 0,
-						  RelationGetNumberOfBlocks(store->relation), true);
+	log_pages(store, pages_size(store) / PAYLOAD_SIZE, RelationGetNumberOfBlocks(store->relation));
 }

@@ -94,7 +94,7 @@ segment_finish(Store *store, Segment *segment)
 					   SEGMENT_FORMAT_VERSION};
 
 	store->append(store, (char *) &trailer, sizeof(trailer));
-	pages_log(store);
+	pages_finish(store);
 }
 
 static Extent

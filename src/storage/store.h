@@ -39,10 +39,10 @@ extern void store_damaged(const Store *store, const char *what) pg_attribute_nor
 /* A segment's name is this and its cube's OID, which lets an error name the cube. */
 #define SEGMENT_PREFIX "segment_"
 
-/* pages.c. Several processes may append at once. Nothing is WAL-logged before pages_log(). */
+/* pages.c. Several processes may append at once. pages_finish() logs the last page. */
 extern Store *pages_open(Relation relation);
 extern uint64 pages_size(Store *store);
-extern void pages_log(Store *store);
+extern void pages_finish(Store *store);
 
 /* spill.c. Appends go to file "number" of the set, and any of its files can be read. */
 extern Store *spill_open_shared(FileSet *files, int number);

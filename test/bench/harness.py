@@ -102,13 +102,13 @@ class Workload:
 
     def _load_postgres(self) -> Postgres:
         admin = Postgres("postgres")
-        if not admin.run(f"SELECT FROM pg_database WHERE datname = 'ssb{self.scale}'"):
+        if not admin.run(f"SELECT 1 FROM pg_database WHERE datname = 'ssb{self.scale}'"):
             admin.run(f"CREATE DATABASE ssb{self.scale}")
             self.connect().psql("-v", f"sf={self.scale}", "-f", str(SSB / "generate.sql"))
         postgres = self.connect()
         postgres.run("CREATE EXTENSION IF NOT EXISTS cubeext")
         postgres.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
-        if not postgres.run(f"SELECT FROM pg_namespace WHERE nspname = '{self.form}'"):
+        if not postgres.run(f"SELECT 1 FROM pg_namespace WHERE nspname = '{self.form}'"):
             postgres.psql("-f", str(SSB / "variants.sql"))
         for table in TABLES:
             postgres.run(f"SELECT pg_prewarm('{table}')")

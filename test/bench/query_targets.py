@@ -49,7 +49,7 @@ def time_query(workload: Workload, name: str, query: str) -> dict[str, float]:
     cube, plain, duck = workload.connect(), workload.connect(), workload.duckdb
     summary = summarize(name, query)
     plain.run("SET cubeext.rewrite = off")
-    plain.run(f"{summary.create}; {summary.index}")
+    cube.run(f"{summary.create}; {summary.index}")
     duck.execute(summary.create)
     cube.run(f"PREPARE query AS {query}")
     if "CubeScan" not in str(cube.run(f"EXPLAIN {query}")):
@@ -61,14 +61,15 @@ def time_query(workload: Workload, name: str, query: str) -> dict[str, float]:
         "DuckDB summary": (lambda: duck.execute(summary.query).fetchall(), FAST_ROUNDS),
         "PG summary": (partial(plain.run, summary.query), FAST_ROUNDS),
         "DuckDB base": (lambda: duck.execute(query).fetchall(), 5),
-        "PG base": (partial(plain.run, query), 1),
     }
-    require_equal(name, (run() for run, _ in engines.values()))
+    results = [run() for run, _ in engines.values()]
+    plain_time = seconds(lambda: results.append(plain.run(query)))
+    require_equal(name, results)
     times: dict[str, float] = {}
-    for rounds in (FAST_ROUNDS, 5, 1):
+    for rounds in (FAST_ROUNDS, 5):
         due = {engine: partial(seconds, run) for engine, (run, count) in engines.items() if count == rounds}
         times |= medians(due, rounds)
-    return times
+    return times | {"PG base": plain_time}
 
 
 def time_jdbc(workload: Workload) -> None:

@@ -23,7 +23,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "jobs/launcher.h"
+#include "launcher/launcher.h"
 #include "settings.h"
 
 #define MAX_REQUESTS 64
