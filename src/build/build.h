@@ -25,7 +25,7 @@ extern void refresh_cube(Oid cube, bool full);
 extern void check_model_privileges(const Cube *cube, ParseState *parse);
 
 /* Locks the tables, and runs a function as the cube's owner, restricted. */
-extern void run_as_cube_owner(Oid cube, void (*function)(const Cube *cube, void *argument),
+extern void run_as_cube_owner(Oid oid, void (*function)(const Cube *cube, void *argument),
 							  void *argument);
 
 /* Until the GUC nest level ends: the settings under which a cube's expressions are evaluated. */

@@ -95,7 +95,7 @@ typedef struct CuboidShape
 extern CuboidShape cuboid_shape(const Participant *self, const CuboidWork *work, DimSet keys);
 
 /* Sources for a cuboid: a split, or a run that stores the given keys. */
-extern RunSource *split_source(const Participant *self, const CuboidWork *work, int split,
+extern RunSource *split_source(const Participant *self, const CuboidWork *work, int number,
 							   const CuboidShape *shape);
 extern RunSource *run_source(Store *store, RunRef run, DimSet stored, const CuboidShape *shape);
 

@@ -150,10 +150,11 @@ add_allowed_candidates(Pool *pool)
 	add_candidates(pool, &listed, 1, false);
 
 	pg_prng_seed(&generator, 1);
-	for (int chain = 0; max_items < MAX_DIMENSIONS && chain < RANDOM_CANDIDATES &&
+	for (int round = 0; max_items < MAX_DIMENSIONS && round < RANDOM_CANDIDATES &&
 						random.count < RANDOM_CANDIDATES;
-		 chain++)
-		group_random_chain(list_nth(groups, chain % list_length(groups)), &generator, &random);
+		 round++)
+		foreach_ptr(AggregationGroup, group, groups)
+			group_random_chain(group, &generator, &random);
 	add_candidates(pool, &random, RANDOM_CANDIDATE_WEIGHT, false);
 }
 

@@ -51,6 +51,6 @@ extern void progress_end(void);
 /* Any participant's. */
 extern void progress_add(int slot, uint64 work);
 
-extern bool progress_read(int slot, ProgressReport *report);
+extern bool progress_read(int number, ProgressReport *report);
 
 #endif

@@ -26,7 +26,7 @@ static int
 number_groups(const Sample *sample, DimSet keys, bool by_split, int *groups)
 {
 	int rows = sample->used_rows;
-	int bits = pg_ceil_log2_32(rows) + 1;
+	int bits = (int) pg_ceil_log2_32(rows) + 1;
 	uint64 *sums = palloc0_array(uint64, rows);
 	int *first_rows = palloc0(sizeof(int) << bits);
 	int count = 0;

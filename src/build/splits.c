@@ -58,6 +58,7 @@ typedef struct Grouper
 	Sample *sample;
 	StringInfo splits;
 	int64 source_rows;
+	uint64 spills;
 } Grouper;
 
 uint64
@@ -206,12 +207,11 @@ finish_split(Grouper *grouper)
 }
 
 static void
-group_range(Grouper *grouper, PageRange range)
+group_rows(Grouper *grouper)
 {
 	Interner *const *interners = source_interners(grouper->source);
 	uint32 cardinalities[MAX_KEYS];
 
-	source_start(grouper->source, range);
 	for (const Batch *batch; (batch = source_next(grouper->source)) != NULL;)
 	{
 		for (int k = 0; k < grouper->shape.nkeys; k++)
@@ -223,10 +223,28 @@ group_range(Grouper *grouper, PageRange range)
 			groups_memory(grouper->groups) + source_code_memory(grouper->source) > grouper->memory)
 		{
 			finish_split(grouper);
-			if (grouper->self != NULL)
-				grouper->self->spills++;
+			grouper->spills++;
 		}
 	}
+}
+
+static void
+group_range(Grouper *grouper, PageRange range)
+{
+	source_start(grouper->source, range);
+	group_rows(grouper);
+}
+
+/* Groups the rows that had to wait for part of a lookup, and writes out what is left. */
+static void
+finish_grouping(Grouper *grouper)
+{
+	for (finish_split(grouper); source_next_pass(grouper->source); finish_split(grouper))
+	{
+		group_rows(grouper);
+		grouper->spills++;
+	}
+	source_end(grouper->source, grouper->self != NULL && grouper->self->number == 0);
 }
 
 /* Groups pages [first, end), which may span several leaves. */
@@ -244,52 +262,24 @@ group_pages(Grouper *grouper, uint64 first, uint64 end)
 			group_range(grouper, (PageRange){leaf, Max(first, leaf_start) - leaf_start,
 											 Min(end, leaf_ends[i]) - leaf_start});
 	}
-	progress_add(grouper->self->progress,
-				 (end - first) * CLAIM_PAGES / source_passes(grouper->source));
-}
-
-/* Returns the first and the end page of each claim, for the later passes to repeat. */
-static StringInfo
-first_pass(Grouper *grouper)
-{
-	ScanShared *shared = grouper->shared;
-	StringInfo claims = makeStringInfo();
-
-	for (int i = 0; i < shared->nparts; i++)
-	{
-		TablePart *part = &shared->parts[(grouper->self->number + i) % shared->nparts];
-
-		for (uint64 first; (first = pg_atomic_fetch_add_u64(&part->next, CLAIM_PAGES)) < part->end;)
-		{
-			uint64 claim[2] = {first, Min(first + CLAIM_PAGES, part->end)};
-
-			group_pages(grouper, claim[0], claim[1]);
-			appendBinaryStringInfo(claims, (char *) claim, sizeof(claim));
-		}
-	}
-	finish_split(grouper);
-	return claims;
+	progress_add(grouper->self->progress, end - first);
 }
 
 void
-scan_phase(Participant *self, void *argument)
+scan_phase(Participant *self, void *shared)
 {
-	Grouper grouper = {.cube = self->cube, .self = self, .shared = argument};
+	Grouper grouper = {.cube = self->cube, .self = self, .shared = shared};
 
 	start_grouper(&grouper, self->memory, BUILD_SAMPLE_ROWS);
-
-	StringInfo claims = first_pass(&grouper);
-
-	/* The leader reads every partition even without pages, to find duplicate keys. */
-	while ((claims->len > 0 || self->number == 0) && source_next_pass(grouper.source))
+	for (int i = 0; i < grouper.shared->nparts; i++)
 	{
-		for (const uint64 *claim = (uint64 *) claims->data;
-			 (char *) claim < claims->data + claims->len; claim += 2)
-			group_pages(&grouper, claim[0], claim[1]);
-		finish_split(&grouper);
-		self->spills++;
+		TablePart *part = &grouper.shared->parts[(self->number + i) % grouper.shared->nparts];
+
+		for (uint64 first; (first = pg_atomic_fetch_add_u64(&part->next, CLAIM_PAGES)) < part->end;)
+			group_pages(&grouper, first, Min(first + CLAIM_PAGES, part->end));
 	}
-	source_end(grouper.source);
+	finish_grouping(&grouper);
+	self->spills += grouper.spills;
 	grouper.shared->results[self->number] =
 		(ScanResult){store_put(self->spill, grouper.splits->data, grouper.splits->len),
 					 sample_save(grouper.sample, self->spill), grouper.source_rows, true};
@@ -342,7 +332,7 @@ scan_into_splits(Team *team)
 		pg_atomic_init_u64(&shared->parts[i].next, pages * i / team->size);
 		shared->parts[i].end = pages * (i + 1) / team->size;
 	}
-	progress_enter_phase(PHASE_SCAN, (double) pages * CLAIM_PAGES);
+	progress_enter_phase(PHASE_SCAN, (double) pages);
 	team_run(team, PHASE_SCAN, shared, size, team->size);
 	return collect_splits(team, shared);
 }
@@ -361,18 +351,14 @@ sample_fact_table(const Cube *cube)
 	double row_fraction = Min(1, (double) (ESTIMATE_ROWS * stride) / Max(rows, 1));
 
 	start_grouper(&grouper, (Size) maintenance_work_mem * 1024, 2 * ESTIMATE_ROWS);
-	do
+	foreach_oid(leaf, cube->tables[0].leaves)
 	{
-		foreach_oid(leaf, cube->tables[0].leaves)
-		{
-			BlockNumber pages = column_scan_pages(leaf);
+		BlockNumber pages = column_scan_pages(leaf);
 
-			for (uint64 page = foreach_current_index(leaf) % stride; page < pages; page += stride)
-				group_range(&grouper, (PageRange){leaf, page, page + 1, row_fraction});
-		}
-		finish_split(&grouper);
-	} while (source_next_pass(grouper.source));
-	source_end(grouper.source);
+		for (uint64 page = foreach_current_index(leaf) % stride; page < pages; page += stride)
+			group_range(&grouper, (PageRange){leaf, page, page + 1, row_fraction});
+	}
+	finish_grouping(&grouper);
 	sample_finish(grouper.sample, row_fraction / (double) stride);
 	return grouper.sample;
 }

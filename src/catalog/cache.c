@@ -210,33 +210,37 @@ check_cube_ownership(Oid oid)
 				errmsg("must be owner of cube %s", get_rel_name(oid)));
 }
 
-static List *
-dependent_views(Oid table)
+List *
+relation_dependents(Oid relid)
 {
 	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	List *views = NIL;
-	ScanKeyData keys[3];
+	List *rows = NIL;
+	ScanKeyData keys[2];
 
 	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(RelationRelationId));
 	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(table));
-	ScanKeyInit(&keys[2], Anum_pg_depend_refobjsubid, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(0));
+				ObjectIdGetDatum(relid));
 
 	SysScanDesc scan =
 		systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
 
 	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
-	{
-		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
+		rows = lappend(rows, GETSTRUCT(heap_copytuple(tuple)));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return rows;
+}
 
+static List *
+dependent_views(Oid table)
+{
+	List *views = NIL;
+
+	foreach_ptr(FormData_pg_depend, row, relation_dependents(table))
 		if (row->classid == RelationRelationId && row->deptype == DEPENDENCY_NORMAL &&
 			get_rel_relkind(row->objid) == RELKIND_VIEW)
 			views = lappend_oid(views, row->objid);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	list_sort(views, list_oid_cmp);
 	return views;
 }

@@ -125,8 +125,9 @@ extern List *all_cubes(void);
 /* Makes the cube's fact table lead to it, and every backend plan afresh. */
 extern void cube_announce(const Cube *cube);
 extern char *cube_name(Oid oid);
-extern void check_cube_ownership(Oid oid); /* passes if it is gone */
-extern Oid relation_owner(Oid relid);	   /* invalid if it is gone */
+extern List *relation_dependents(Oid relid); /* its rows of pg_depend */
+extern void check_cube_ownership(Oid oid);	 /* passes if it is gone */
+extern Oid relation_owner(Oid relid);		 /* invalid if it is gone */
 
 /* model_query.c: SELECT over the base tables, for whatever a cube cannot be trusted with. */
 

@@ -52,7 +52,7 @@ extern CubeDesign *design_from_label(const char *label);
 extern DimSet design_dimensions(const CubeDesign *design);
 
 /* options.c. Raises an error for a bad name or value; "parse" may be NULL. */
-extern CubeOptions options_parse(List *options, ParseState *parse);
+extern CubeOptions options_parse(List *list, ParseState *parse);
 extern void option_check_name(const DefElem *option, ParseState *parse);
 extern bool timezone_is_current(const char *name);
 extern List *options_without(List *options, const char *name);

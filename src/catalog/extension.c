@@ -125,8 +125,8 @@ empty_query(TupleDesc columns)
 		Const *null = makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
 
 		query->targetList =
-			lappend(query->targetList,
-					makeTargetEntry((Expr *) null, i + 1, NameStr(column->attname), false));
+			lappend(query->targetList, makeTargetEntry((Expr *) null, (AttrNumber) (i + 1),
+													   NameStr(column->attname), false));
 	}
 	return query;
 }

@@ -97,7 +97,8 @@ query_add_output(Query *query, Expr *expression)
 {
 	query->targetList =
 		lappend(query->targetList,
-				makeTargetEntry(expression, list_length(query->targetList) + 1, NULL, false));
+				makeTargetEntry(expression, (AttrNumber) (list_length(query->targetList) + 1), NULL,
+								false));
 	query->hasAggs |= IsA(expression, Aggref);
 }
 

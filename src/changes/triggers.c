@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -22,7 +21,6 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 
@@ -81,24 +79,12 @@ watch_leaf(Oid cube, Oid log, Oid leaf)
 static void
 drop_other_triggers(Oid cube, List *wanted)
 {
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
 	Oid function = extension_objects()->capture_function;
 	ObjectAddresses *unwanted = new_object_addresses();
-	ScanKeyData keys[2];
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(cube));
-
-	SysScanDesc scan =
-		systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
 	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
 
-	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+	foreach_ptr(FormData_pg_depend, row, relation_dependents(cube))
 	{
-		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
-
 		if (row->classid != TriggerRelationId || list_member_oid(wanted, row->objid))
 			continue;
 
@@ -108,8 +94,6 @@ drop_other_triggers(Oid cube, List *wanted)
 			add_exact_object_address(&(ObjectAddress){TriggerRelationId, row->objid, 0}, unwanted);
 	}
 	table_close(triggers, AccessShareLock);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	performMultipleDeletions(unwanted, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 

@@ -170,13 +170,11 @@ correct_position(void *argument)
 Node *
 tokens_parse_fragment(const Tokens *tokens, const char *prefix, int start, int end)
 {
-	char *padded = pnstrdup(tokens->source, end);
+	char *padded = psprintf("%-*s%.*s", start, prefix, end - start, tokens->source + start);
 	ErrorContextCallback callback = {error_context_stack, correct_position,
 									 &(Fragment){tokens->source, start}};
 
 	Assert((int) strlen(prefix) <= start);
-	memset(padded, ' ', start);
-	memcpy(padded, prefix, strlen(prefix));
 	error_context_stack = &callback;
 
 	List *statements = raw_parser(padded, RAW_PARSE_DEFAULT);

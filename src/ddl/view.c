@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -20,7 +19,6 @@
 #include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteSupport.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -63,22 +61,9 @@ view_create(RangeVar *name, const Draft *draft)
 static void
 check_no_dependents(Oid view)
 {
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
 	Oid own_rule = get_rewrite_oid(view, ViewSelectRuleName, false);
-	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(view));
-
-	SysScanDesc scan =
-		systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
-
-	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
-	{
-		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
-
+	foreach_ptr(FormData_pg_depend, row, relation_dependents(view))
 		if ((row->deptype == DEPENDENCY_NORMAL || row->refobjsubid != 0) &&
 			!(row->classid == RewriteRelationId && row->objid == own_rule))
 			ereport(
@@ -89,9 +74,6 @@ check_no_dependents(Oid view)
 						   &(ObjectAddress){row->classid, row->objid, row->objsubid}, false)),
 				errhint(
 					"Drop that first. Queries on the base tables use the cube without depending on it."));
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 }
 
 /* CREATE OR REPLACE VIEW can only add columns; this lets it start over, under the same OID. */

@@ -22,7 +22,7 @@ extern ResultRows *result_begin(FunctionCallInfo call);
 /* The last column ends the row. */
 extern void result_add_nullable(ResultRows *rows, Datum value, bool isnull);
 extern void result_add(ResultRows *rows, Datum value);
-extern void result_add_text(ResultRows *rows, const char *text); /* NULL for NULL */
+extern void result_add_text(ResultRows *rows, const char *string); /* NULL for NULL */
 extern void result_add_texts(ResultRows *rows, List *texts);
 
 /* May the current user see what belongs to this role? */

@@ -43,7 +43,7 @@ extern Datum code_evaluate(const CodeContext *context, ExprState *state, bool *i
 typedef struct CodeExpr CodeExpr;
 
 /* Results are codes in the interner; without one, they are 1 for true and else 0. */
-extern CodeExpr *code_expr_create(const CodeContext *context, Expr *expression, Interner *results);
+extern CodeExpr *code_expr_create(const CodeContext *context, Expr *source, Interner *results);
 extern void code_expr_apply(CodeExpr *expression, const uint32 *const *columns, int rows,
 							uint32 *results);
 extern void code_expr_forget(CodeExpr *expression);

@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "source/column_scan.h"
+#include "source/spool.h"
 
 /* Fewer than the 32 buffers of a bulk read's ring, which pinned pages would defeat. */
 #define MAX_PINS 24
@@ -41,6 +42,8 @@ struct ColumnScan
 	OffsetNumber next_offset;
 	int npins;
 	Buffer pins[MAX_PINS];
+
+	BufFile *spool; /* if set, it is read instead */
 
 	/* Any other table */
 	TableScanDesc generic;
@@ -87,8 +90,8 @@ column_scan_create(Oid table, Snapshot snapshot)
 	scan->snapshot = snapshot;
 	scan->strategy = GetAccessStrategy(BAS_BULKREAD);
 	scan->by_attribute = palloc_array(Column *, MaxHeapAttributeNumber);
-	scan->copies = AllocSetContextCreate(CurrentMemoryContext, "cubeext column copies",
-										 ALLOCSET_DEFAULT_SIZES);
+	scan->copies =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext column copies", 65536, 65536, 1048576);
 	pg_prng_seed(&scan->random, 1);
 	return scan;
 }
@@ -103,6 +106,7 @@ column_scan_need(ColumnScan *scan, AttrNumber number)
 	Column *column = palloc0_object(Column);
 
 	column->number = number;
+	column->type = value_type(get_atttype(scan->table, number));
 	column->vector.values = column->values;
 	scan->columns = lappend(scan->columns, column);
 	return &column->vector;
@@ -130,6 +134,7 @@ column_scan_stop(ColumnScan *scan)
 		table_close(scan->leaf, NoLock);
 	scan->generic = NULL;
 	scan->leaf = NULL;
+	scan->spool = NULL;
 }
 
 static void
@@ -168,6 +173,20 @@ column_scan_start(ColumnScan *scan, PageRange range)
 	}
 	scan->range = range;
 	scan->next_offset = FirstOffsetNumber;
+}
+
+void
+column_scan_spool(ColumnScan *scan, int row, BufFile **file)
+{
+	spool_write(file, scan->columns, row, scan->context);
+}
+
+void
+column_scan_replay(ColumnScan *scan, BufFile *file)
+{
+	column_scan_stop(scan);
+	spool_rewind(file);
+	scan->spool = file;
 }
 
 static inline bool
@@ -228,8 +247,7 @@ copy_from_slot(ColumnScan *scan)
 	slot_getsomeattrs(scan->slot, scan->last_attribute);
 	for (int index = 0; index < scan->last_attribute; index++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(scan->slot->tts_tupleDescriptor, index);
-		ValueType type = {attribute->atttypid, attribute->attlen, attribute->attbyval};
+
 		Column *column = scan->by_attribute[index];
 		bool isnull = scan->slot->tts_isnull[index];
 
@@ -238,7 +256,9 @@ copy_from_slot(ColumnScan *scan)
 		column->vector.nulls = column->nulls;
 		column->nulls[scan->rows] = isnull;
 		column->values[scan->rows] =
-			isnull ? 0 : value_normalize(&type, value_copy(&type, scan->slot->tts_values[index]));
+			isnull ? 0
+				   : value_normalize(&column->type,
+									 value_copy(&column->type, scan->slot->tts_values[index]));
 	}
 	scan->rows++;
 	MemoryContextSwitchTo(caller);
@@ -263,6 +283,12 @@ column_scan_next(ColumnScan *scan)
 	release_batch(scan);
 	foreach_ptr(Column, column, scan->columns)
 		column->vector.nulls = NULL;
+	if (scan->spool != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(scan->copies);
+		scan->rows = spool_read(scan->spool, scan->columns);
+	}
 	while (scan->leaf != NULL && scan->range.first < scan->range.end && scan->rows < BATCH_ROWS &&
 		   scan->npins < MAX_PINS)
 	{

@@ -6,6 +6,7 @@
 #define CUBEEXT_COLUMN_SCAN_H
 
 #include "storage/block.h"
+#include "storage/buffile.h"
 #include "utils/snapshot.h"
 
 #include "aggregate/batch.h"
@@ -28,9 +29,13 @@ extern double column_scan_estimate_rows(Oid leaf);
 extern ColumnScan *column_scan_create(Oid table, Snapshot snapshot);
 
 /* Where each batch will have a column of the table. Ask before the first range. */
-extern Vector *column_scan_need(ColumnScan *scan, AttrNumber column);
+extern Vector *column_scan_need(ColumnScan *scan, AttrNumber number);
 
 extern void column_scan_start(ColumnScan *scan, PageRange range);
+
+/* Sets a row of the batch aside, and later reads such rows in place of a range. */
+extern void column_scan_spool(ColumnScan *scan, int row, BufFile **file);
+extern void column_scan_replay(ColumnScan *scan, BufFile *file);
 
 /* Returns the batch's rows, or 0 at the end of the range. Values last until the next call. */
 extern int column_scan_next(ColumnScan *scan);

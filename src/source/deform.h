@@ -13,6 +13,7 @@ typedef struct Column
 {
 	Vector vector;	   /* its nulls are set once the batch has a NULL */
 	AttrNumber number; /* in the table; a partition's may differ */
+	ValueType type;
 	Datum values[BATCH_ROWS];
 	bool nulls[BATCH_ROWS];
 } Column;

@@ -40,7 +40,6 @@ struct JoinIndex
 	int ncolumns;
 	KeyColumn columns[MAX_JOIN_KEYS];
 	int partition_bits;
-	uint32 partition;
 
 	/* From the survey */
 	uint64 surveyed;
@@ -119,13 +118,13 @@ allocate(const JoinIndex *index, Size size)
 }
 
 bool
-join_index_reset(JoinIndex *index, int partition_bits, uint32 partition, Size memory)
+join_index_reset(JoinIndex *index, int partition_bits, Size memory)
 {
 	uint64 span = (uint64) (index->highest - index->lowest);
 
 	MemoryContextReset(index->context);
 	index->partition_bits = partition_bits;
-	index->partition = partition;
+
 	index->cells = NULL;
 	index->count = 0;
 	if (index->surveyed > 0 && span < Max(ARRAY_CELLS_PER_KEY * index->surveyed, SMALL_ARRAY_CELLS))
@@ -184,26 +183,23 @@ hash_keys(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
 	}
 }
 
-int
-join_index_select(const JoinIndex *index, const JoinBatch *keys, uint32 *rows)
+void
+join_index_partitions(const JoinIndex *index, const JoinBatch *keys, uint32 *partitions)
 {
-	uint64 mask = (UINT64CONST(1) << index->partition_bits) - 1;
+	uint32 mask = (1U << index->partition_bits) - 1;
 	uint64 hashes[BATCH_ROWS];
-	int count = 0;
 
-	if (index->cells == NULL)
-		hash_keys(index, keys, hashes);
-	for (int i = 0; i < keys->rows; i++)
+	if (index->cells != NULL)
 	{
-		bool isnull = index->cells ? vector_is_null(keys->columns[0], i) : hashes[i] == 0;
-		uint64 spread =
-			index->cells ? keys->columns[0]->values[i] - index->lowest : hashes[i] >> 16;
-
-		rows[count] = i;
-		count += isnull ? keys->side == SIDE_FOREIGN && index->partition == 0
-						: (spread & mask) == index->partition;
+		for (int i = 0; i < keys->rows; i++)
+			partitions[i] = vector_is_null(keys->columns[0], i)
+								? NO_PARTITION
+								: (keys->columns[0]->values[i] - index->lowest) & mask;
+		return;
 	}
-	return count;
+	hash_keys(index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+		partitions[i] = hashes[i] == 0 ? NO_PARTITION : (hashes[i] >> 16) & mask;
 }
 
 static inline uint64 *

@@ -32,12 +32,14 @@ extern bool join_index_wants_survey(const JoinIndex *index);
 extern void join_index_survey(JoinIndex *index, const JoinBatch *keys);
 
 /* Empties the index, to hold one of 2^partition_bits partitions. False if it surely won't fit. */
-extern bool join_index_reset(JoinIndex *index, int partition_bits, uint32 partition, Size memory);
+extern bool join_index_reset(JoinIndex *index, int partition_bits, Size memory);
 extern Size join_index_memory(const JoinIndex *index);
 
-/* Lists the rows of the partition. A NULL key is in none on the own side, and in the first on the
- * other. */
-extern int join_index_select(const JoinIndex *index, const JoinBatch *keys, uint32 *rows);
+#define NO_PARTITION PG_UINT32_MAX
+
+/* Gives each row's partition, or NO_PARTITION if its key is NULL. */
+extern void join_index_partitions(const JoinIndex *index, const JoinBatch *keys,
+								  uint32 *partitions);
 
 /* Entries are above zero. Returns the first row whose key is a duplicate, or -1. */
 extern int join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries);

@@ -19,7 +19,7 @@
 #include "source/join_index.h"
 #include "source/lookup.h"
 
-#define MAX_PARTITION_BITS 12
+#define MAX_PARTITION_BITS 10
 
 typedef struct CodedColumn
 {
@@ -50,6 +50,8 @@ struct Lookup
 
 	int partition_bits;
 	uint32 partition;
+	BufFile **spools; /* by partition, if there are several; NULL for an empty one */
+	bool *was_loaded;
 	uint32 nentries;
 	uint32 capacity;
 	bool has_orphans;
@@ -210,8 +212,16 @@ static void
 enter_batch(Lookup *lookup, int rows)
 {
 	JoinBatch keys = evaluate_keys(lookup, SIDE_OWN, rows);
+	uint32 partitions[BATCH_ROWS];
 	uint32 selected[BATCH_ROWS];
-	int count = join_index_select(lookup->index, &keys, selected);
+	int count = 0;
+
+	join_index_partitions(lookup->index, &keys, partitions);
+	for (int i = 0; i < rows; i++)
+	{
+		selected[count] = i;
+		count += partitions[i] == lookup->partition;
+	}
 
 	if (count < rows)
 	{
@@ -248,29 +258,49 @@ survey_batch(Lookup *lookup, int rows)
 	join_index_survey(lookup->index, &keys);
 }
 
+static void
+spool_batch(Lookup *lookup, int rows)
+{
+	JoinBatch keys = evaluate_keys(lookup, SIDE_OWN, rows);
+	uint32 partitions[BATCH_ROWS];
+
+	join_index_partitions(lookup->index, &keys, partitions);
+	for (int i = 0; i < rows; i++)
+		if (partitions[i] != NO_PARTITION)
+			column_scan_spool(lookup->scan, i, &lookup->spools[partitions[i]]);
+}
+
 /* Stops, and returns false, once the lookup takes more than the given memory. */
 static bool
-read_table(Lookup *lookup, void (*visit)(Lookup *lookup, int rows), Size memory)
+read_batches(Lookup *lookup, void (*visit)(Lookup *lookup, int rows), Size memory)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext lookup batch", 65536, 65536, 1048576);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	bool fits = true;
 
-	foreach_oid(leaf, lookup->table->leaves)
+	for (int rows; fits && (rows = column_scan_next(lookup->scan)) > 0;)
 	{
-		column_scan_start(lookup->scan, (PageRange){leaf, 0, column_scan_pages(leaf)});
-		for (int rows; fits && (rows = column_scan_next(lookup->scan)) > 0;)
-		{
-			visit(lookup, rows);
-			MemoryContextReset(scratch);
-			fits = lookup_memory_used(lookup) <= memory;
-		}
+		visit(lookup, rows);
+		MemoryContextReset(scratch);
+		fits = lookup_memory_used(lookup) <= memory;
 	}
 	column_scan_stop(lookup->scan);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return fits;
+}
+
+static bool
+read_table(Lookup *lookup, void (*visit)(Lookup *lookup, int rows), Size memory)
+{
+	foreach_oid(leaf, lookup->table->leaves)
+	{
+		column_scan_start(lookup->scan, (PageRange){leaf, 0, column_scan_pages(leaf)});
+		if (!read_batches(lookup, visit, memory))
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -289,13 +319,16 @@ load_partition(Lookup *lookup, Size memory)
 		if (column->input == NULL)
 			interner_encode_one(column->interner, BoolGetDatum(true), false);
 	}
-	if (!join_index_reset(lookup->index, lookup->partition_bits, lookup->partition, memory))
+	if (!join_index_reset(lookup->index, lookup->partition_bits, memory))
 		return false;
 	if (lookup->carried == NIL)
 		lookup->shared_entries =
 			groups_create(&(RowShape){list_length(lookup->coded)}, Min(memory, MaxAllocSize) / 4);
 
-	bool fits = read_table(lookup, enter_batch, memory);
+	if (lookup->spools != NULL && lookup->spools[lookup->partition] != NULL)
+		column_scan_replay(lookup->scan, lookup->spools[lookup->partition]);
+
+	bool fits = (lookup->spools ? read_batches : read_table)(lookup, enter_batch, memory);
 
 	if (lookup->shared_entries != NULL)
 		groups_destroy(lookup->shared_entries);
@@ -310,16 +343,41 @@ lookup_load(Lookup *lookup, Size memory)
 		read_table(lookup, survey_batch, SIZE_MAX);
 	while (!load_partition(lookup, lookup->partition_bits < MAX_PARTITION_BITS ? memory : SIZE_MAX))
 		lookup->partition_bits++;
+	if (lookup->partition_bits == 0)
+		return;
+	lookup->spools = palloc0_array(BufFile *, lookup_partitions(lookup));
+	lookup->was_loaded = palloc0_array(bool, lookup_partitions(lookup));
+	lookup->was_loaded[0] = true;
+	read_table(lookup, spool_batch, SIZE_MAX);
 }
 
-bool
-lookup_advance(Lookup *lookup)
+void
+lookup_switch(Lookup *lookup, uint32 partition)
 {
-	if (lookup->partition_bits == 0)
-		return false;
-	lookup->partition = (lookup->partition + 1) % lookup_partitions(lookup);
+	if (partition == lookup->partition)
+		return;
+	lookup->partition = partition;
+	lookup->was_loaded[partition] = true;
 	load_partition(lookup, SIZE_MAX);
-	return lookup->partition != 0;
+}
+
+void
+lookup_end(Lookup *lookup, bool check)
+{
+	for (uint32 partition = 0; lookup->spools != NULL && partition < lookup_partitions(lookup);
+		 partition++)
+	{
+		if (check && !lookup->was_loaded[partition])
+			lookup_switch(lookup, partition);
+		if (lookup->spools[partition] != NULL)
+			BufFileClose(lookup->spools[partition]);
+	}
+}
+
+uint32
+lookup_loaded_partition(const Lookup *lookup)
+{
+	return lookup->partition;
 }
 
 uint32
@@ -339,12 +397,14 @@ lookup_memory_used(const Lookup *lookup)
 	return memory + (lookup->shared_entries ? groups_memory(lookup->shared_entries) : 0);
 }
 
-int
-lookup_select(Lookup *lookup, int rows, uint32 *selected)
+void
+lookup_route(Lookup *lookup, int rows, uint32 *partitions)
 {
 	JoinBatch keys = evaluate_keys(lookup, SIDE_FOREIGN, rows);
 
-	return join_index_select(lookup->index, &keys, selected);
+	join_index_partitions(lookup->index, &keys, partitions);
+	for (int i = 0; i < rows; i++)
+		partitions[i] = partitions[i] == NO_PARTITION ? lookup->partition : partitions[i];
 }
 
 /* NULL gets a code only where it is needed, or every key would have two values or more. */

@@ -2,8 +2,8 @@
  * lookup.h
  *	  A lookup table in memory, joined to batches of fact rows.
  *
- * One that is too large is held a partition of its keys at a time, and the
- * fact rows are read once for each.
+ * One that is too large is held a partition of its keys at a time, with the
+ * others in temporary files.
  */
 #ifndef CUBEEXT_LOOKUP_H
 #define CUBEEXT_LOOKUP_H
@@ -25,19 +25,23 @@ extern Lookup *lookup_create(const ModelTable *table, Snapshot snapshot, ColumnR
  * InvalidAttrNumber is whether a row matched. lookup_need_codes() returns the
  * number to pass to lookup_codes().
  */
-extern Vector *lookup_need_values(Lookup *lookup, const Var *column);
-extern int lookup_need_codes(Lookup *lookup, AttrNumber column, Interner *interner);
+extern Vector *lookup_need_values(Lookup *lookup, const Var *var);
+extern int lookup_need_codes(Lookup *lookup, AttrNumber number, Interner *interner);
 
 /* Loads the first partition, choosing their number to suit the memory. */
 extern void lookup_load(Lookup *lookup, Size memory);
 
-/* Loads the next partition, and returns false if that is the first again. */
-extern bool lookup_advance(Lookup *lookup);
+/* Loads another, which voids the codes given out so far. */
+extern void lookup_switch(Lookup *lookup, uint32 partition);
+
+/* With "check", looks for duplicate keys in the partitions that were never loaded. */
+extern void lookup_end(Lookup *lookup, bool check);
+extern uint32 lookup_loaded_partition(const Lookup *lookup);
 extern uint32 lookup_partitions(const Lookup *lookup);
 extern Size lookup_memory_used(const Lookup *lookup);
 
-/* Lists the rows of the batch that belong to the loaded partition. */
-extern int lookup_select(Lookup *lookup, int rows, uint32 *selected);
+/* Says which partition each row of the batch needs. */
+extern void lookup_route(Lookup *lookup, int rows, uint32 *partitions);
 extern void lookup_join(Lookup *lookup, int rows);
 extern void lookup_keep(Lookup *lookup, const uint32 *rows, int count);
 extern void lookup_codes(const Lookup *lookup, int number, int rows, uint32 *codes);

@@ -21,6 +21,14 @@ typedef struct SourceKey
 	uint32 codes[BATCH_ROWS];
 } SourceKey;
 
+/* Fact rows that wait for these partitions of the lookups up to some table. */
+typedef struct Pass
+{
+	BufFile *rows;
+	int last_table;
+	uint32 partitions[MAX_MODEL_TABLES];
+} Pass;
+
 struct Source
 {
 	const Cube *cube;
@@ -33,7 +41,9 @@ struct Source
 	Interner *interners[MAX_KEYS];
 	VectorExpr **arguments; /* by accumulator; equal ones are shared */
 	Batch *batch;
-	uint64 passes_done;
+	BufFile **spools[MAX_MODEL_TABLES]; /* this pass's, by table and partition */
+	List *passes;						/* a stack */
+	Pass *pass;							/* NULL during the first */
 };
 
 static Vector *
@@ -119,15 +129,18 @@ source_create(const Cube *cube, DimSet keys, Snapshot snapshot, Size lookup_memo
 		Size share = t == cube->ntables - 1 ? lookup_memory : lookup_memory / 3 * 2;
 
 		lookup_load(source->lookups[t], Max(share, MIN_LOOKUP_MEMORY));
+		source->spools[t] = palloc0_array(BufFile *, lookup_partitions(source->lookups[t]));
 		lookup_memory -= Min(lookup_memory, lookup_memory_used(source->lookups[t]));
 	}
 	return source;
 }
 
 void
-source_end(Source *source)
+source_end(Source *source, bool check_lookups)
 {
 	column_scan_stop(source->facts);
+	for (int t = 1; t < source->cube->ntables; t++)
+		lookup_end(source->lookups[t], check_lookups);
 }
 
 void
@@ -145,6 +158,25 @@ keep_rows(Source *source, int table, const uint32 *rows, int count)
 		lookup_keep(source->lookups[t], rows, count);
 }
 
+/* Sets aside the rows that need another partition of the lookup, and returns how many stay. */
+static int
+route_rows(Source *source, int table, int rows)
+{
+	uint32 loaded = lookup_loaded_partition(source->lookups[table]);
+	uint32 partitions[BATCH_ROWS];
+	uint32 selected[BATCH_ROWS];
+	int count = 0;
+
+	lookup_route(source->lookups[table], rows, partitions);
+	for (int i = 0; i < rows; i++)
+		if (partitions[i] == loaded)
+			selected[count++] = i;
+		else
+			column_scan_spool(source->facts, i, &source->spools[table][partitions[i]]);
+	keep_rows(source, table, selected, count);
+	return count;
+}
+
 static int
 join_and_filter(Source *source, int rows)
 {
@@ -154,10 +186,7 @@ join_and_filter(Source *source, int rows)
 	for (int t = 1; t < source->cube->ntables; t++)
 	{
 		if (lookup_partitions(source->lookups[t]) > 1)
-		{
-			rows = lookup_select(source->lookups[t], rows, selected);
-			keep_rows(source, t, selected, rows);
-		}
+			rows = route_rows(source, t, rows);
 		lookup_join(source->lookups[t], rows);
 	}
 	if (source->filter == NULL)
@@ -232,15 +261,44 @@ source_next(Source *source)
 	return rows > 0 ? source->batch : NULL;
 }
 
+/* Later tables go on top, so their passes come while the earlier partitions are still loaded. */
+static void
+push_passes(Source *source)
+{
+	Pass pass = {0};
+
+	for (int t = 1; t < source->cube->ntables; t++)
+	{
+		pass.last_table = t;
+		for (pass.partitions[t] = 0; pass.partitions[t] < lookup_partitions(source->lookups[t]);
+			 pass.partitions[t]++)
+		{
+			pass.rows = source->spools[t][pass.partitions[t]];
+			source->spools[t][pass.partitions[t]] = NULL;
+			if (pass.rows != NULL)
+				source->passes =
+					lappend(source->passes, memcpy(palloc_object(Pass), &pass, sizeof(pass)));
+		}
+		pass.partitions[t] = lookup_loaded_partition(source->lookups[t]);
+	}
+}
+
 bool
 source_next_pass(Source *source)
 {
-	int last = source->cube->ntables - 1;
-
-	if (++source->passes_done == source_passes(source))
+	if (source->pass != NULL)
+	{
+		BufFileClose(source->pass->rows);
+		pfree(source->pass);
+	}
+	push_passes(source);
+	source->pass = source->passes ? llast(source->passes) : NULL;
+	if (source->pass == NULL)
 		return false;
-	while (!lookup_advance(source->lookups[last]))
-		last--;
+	source->passes = list_delete_last(source->passes);
+	for (int t = 1; t <= source->pass->last_table; t++)
+		lookup_switch(source->lookups[t], source->pass->partitions[t]);
+	column_scan_replay(source->facts, source->pass->rows);
 	return true;
 }
 
@@ -250,16 +308,6 @@ source_forget_codes(Source *source)
 	for (int k = 0; k < source->nkeys; k++)
 		if (source->keys[k].lookup == NULL)
 			interner_reset(source->interners[k]);
-}
-
-uint64
-source_passes(const Source *source)
-{
-	uint64 passes = 1;
-
-	for (int t = 1; t < source->cube->ntables; t++)
-		passes = Min(passes * lookup_partitions(source->lookups[t]), UINT64CONST(1) << 48);
-	return passes;
 }
 
 Interner *const *

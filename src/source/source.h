@@ -2,8 +2,8 @@
  * source.h
  *	  Turns fact rows into batches of codes and lanes.
  *
- * Each process has a source of its own, with its own codes. It reads its share
- * of the pages once per pass; there is one pass unless a lookup is too large.
+ * Each process has a source of its own, with its own codes. Fact rows that
+ * need a part of a lookup which is not in memory are set aside for a later pass.
  */
 #ifndef CUBEEXT_SOURCE_H
 #define CUBEEXT_SOURCE_H
@@ -16,18 +16,19 @@ typedef struct Source Source;
 
 /* A batch has the given keys of the cube, in ascending order. Loads the lookups. */
 extern Source *source_create(const Cube *cube, DimSet keys, Snapshot snapshot, Size lookup_memory);
-extern void source_end(Source *source);
+/* One process must pass "check_lookups", to find duplicate keys that no fact row led to. */
+extern void source_end(Source *source, bool check_lookups);
 
 extern void source_start(Source *source, PageRange range);
 
 /* The next batch, or NULL at the end of the range. */
 extern const Batch *source_next(Source *source);
 
-/* These two void the codes given out so far. */
+/* After the last range, starts on some rows that were set aside. Voids the codes so far, as does
+ * the next. */
 extern bool source_next_pass(Source *source);
 extern void source_forget_codes(Source *source);
 
-extern uint64 source_passes(const Source *source);
 extern Interner *const *source_interners(const Source *source);
 
 /* What the lookups take, and what source_forget_codes() would free. */

@@ -15,9 +15,9 @@ extern bool is_segment_relation(Relation relation);
 extern TableScanDesc segment_scan_begin(Relation relation, Snapshot snapshot, int nkeys,
 										struct ScanKeyData *keys, ParallelTableScanDesc parallel,
 										uint32 flags);
-extern void segment_scan_end(TableScanDesc scan);
-extern void segment_scan_rescan(TableScanDesc scan, struct ScanKeyData *keys, bool set_params,
+extern void segment_scan_end(TableScanDesc base);
+extern void segment_scan_rescan(TableScanDesc base, struct ScanKeyData *keys, bool set_params,
 								bool allow_strategy, bool allow_sync, bool allow_pagemode);
-extern bool segment_scan_next(TableScanDesc scan, ScanDirection direction, TupleTableSlot *slot);
+extern bool segment_scan_next(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot);
 
 #endif

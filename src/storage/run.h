@@ -93,9 +93,9 @@ extern void run_writer_add(RunWriter *writer, const Batch *batch);
 extern void run_writer_flush(RunWriter *writer);
 
 /* Appends a whole run of the same shape. Its bytes are copied only from another store. */
-extern void run_writer_append(RunWriter *writer, Store *source, RunRef run);
+extern void run_writer_append(RunWriter *writer, Store *source, RunRef ref);
 extern RunRef run_writer_finish(RunWriter *writer);
-extern RunRef run_copy(Store *from, RunRef run, Store *to);
+extern RunRef run_copy(Store *from, RunRef ref, Store *to);
 
 /* run_reader.c */
 

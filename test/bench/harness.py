@@ -46,7 +46,9 @@ def medians(actions: Mapping[str, Callable[[], float]], rounds: int) -> dict[str
 
 
 def require_equal(what: str, results: Iterable[Rows]) -> None:
-    first, *others = (sorted(rows, key=lambda row: [(v is None, v) for v in row]) for rows in results)
+    first, *others = (
+        sorted(rows, key=lambda row: [(v is None, v) for v in row]) for rows in results
+    )
     if any(rows != first for rows in others):
         raise SystemExit(f"{what}: the results differ")
 
@@ -71,7 +73,9 @@ class Postgres:
         return self.run(query)[0][0]
 
     def psql(self, *arguments: str) -> None:
-        subprocess.run(["psql", "-Xq", "-v", "ON_ERROR_STOP=1", *arguments, self.database], check=True)
+        subprocess.run(
+            ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", *arguments, self.database], check=True
+        )
 
     def drop_cubes(self) -> None:
         for (cube,) in self.run("SELECT cube::text FROM cubeext.cubes"):
@@ -123,6 +127,10 @@ class Workload:
                 self._copy_to_duckdb(table)
         return self._duckdb
 
+    def ask_duckdb(self, query: str) -> Rows:
+        rows: Rows = self.duckdb.execute(query).fetchall()
+        return rows
+
     def _copy_to_duckdb(self, table: str) -> None:
         columns = self.postgres.value(
             "SELECT string_agg(attname || ' ' || format_type(atttypid, atttypmod), ', ' ORDER BY attnum) "
@@ -131,6 +139,8 @@ class Workload:
         csv = self.folder / "table.csv"
         with csv.open("wb") as file:
             self.postgres.cursor.copy_expert(f"COPY {table} TO STDOUT (FORMAT csv)", file)
-        self.duckdb.execute(f"CREATE TABLE {table} ({columns}); COPY {table} FROM '{csv}' (HEADER false)")
+        self.duckdb.execute(
+            f"CREATE TABLE {table} ({columns}); COPY {table} FROM '{csv}' (HEADER false)"
+        )
         self.duckdb.execute("CHECKPOINT")
         csv.unlink()

@@ -58,16 +58,20 @@ def time_query(workload: Workload, name: str, query: str) -> dict[str, float]:
     engines: dict[str, tuple[Callable[[], Rows], int]] = {
         "cubeext": (partial(cube.run, query), FAST_ROUNDS),
         "prepared": (partial(cube.run, "EXECUTE query"), FAST_ROUNDS),
-        "DuckDB summary": (lambda: duck.execute(summary.query).fetchall(), FAST_ROUNDS),
+        "DuckDB summary": (partial(workload.ask_duckdb, summary.query), FAST_ROUNDS),
         "PG summary": (partial(plain.run, summary.query), FAST_ROUNDS),
-        "DuckDB base": (lambda: duck.execute(query).fetchall(), 5),
+        "DuckDB base": (partial(workload.ask_duckdb, query), 5),
     }
     results = [run() for run, _ in engines.values()]
     plain_time = seconds(lambda: results.append(plain.run(query)))
     require_equal(name, results)
     times: dict[str, float] = {}
     for rounds in (FAST_ROUNDS, 5):
-        due = {engine: partial(seconds, run) for engine, (run, count) in engines.items() if count == rounds}
+        due = {
+            engine: partial(seconds, run)
+            for engine, (run, count) in engines.items()
+            if count == rounds
+        }
         times |= medians(due, rounds)
     return times | {"PG base": plain_time}
 
@@ -88,14 +92,23 @@ def time_jdbc(workload: Workload) -> None:
 def q1(workload: Workload) -> None:
     built = workload.postgres.build(ssb_cube("ssb_reports"))
     size = workload.postgres.value("SELECT size_bytes FROM cubeext.cubes")
-    report("Q1", f"{workload.label}: ssb_reports builds in {built:.1f} s and takes {size / 1e6:.0f} MB")
+    report(
+        "Q1", f"{workload.label}: ssb_reports builds in {built:.1f} s and takes {size / 1e6:.0f} MB"
+    )
     table = {name: time_query(workload, name, query) for name, query in ssb_queries().items()}
     engines = list(table["Q1.1"])
-    mean = {engine: statistics.geometric_mean(row[engine] for row in table.values()) for engine in engines}
+    mean = {
+        engine: statistics.geometric_mean(row[engine] for row in table.values())
+        for engine in engines
+    }
     print("    ms    " + "".join(f"{engine:>16}" for engine in engines))
     for name, row in (*table.items(), ("mean", mean)):
         print(f"    {name:<6}" + "".join(f"{row[engine] * 1000:16.3f}" for engine in engines))
     for peer in engines[2:]:
         ratio = mean[peer] / mean["cubeext"]
-        report("Q1", f"{workload.label}: {ratio:.2f}x {peer}", ratio >= 2 if peer == "DuckDB summary" else None)
+        report(
+            "Q1",
+            f"{workload.label}: {ratio:.2f}x {peer}",
+            ratio >= 2 if peer == "DuckDB summary" else None,
+        )
     time_jdbc(workload)

@@ -102,7 +102,9 @@ class QueryMaker:
     def make(self) -> str:
         rng = self.rng
         self.tables = {"fact"}
-        keys = list({key.sql: key for key in (self._key() for _ in range(rng.randrange(4)))}.values())
+        keys = list(
+            {key.sql: key for key in (self._key() for _ in range(rng.randrange(4)))}.values()
+        )
         conditions = [self._condition() for _ in range(rng.randrange(3))]
         if self.schema.cube_filter and rng.random() < 0.9:
             conditions.append(self.schema.cube_filter)

@@ -198,7 +198,9 @@ class Schema:
         for index, value in enumerate(dimensions):
             assert value.column
             # A float's text depends on a setting, so no cube may store it.
-            storable = value.column.kind.expressions if value.column.kind.sql_type != "float8" else ()
+            storable = (
+                value.column.kind.expressions if value.column.kind.sql_type != "float8" else ()
+            )
             if storable and self.rng.random() < 0.25:
                 expression = self.rng.choice(storable).format(value.sql)
                 dimensions[index] = Value(f"({expression})", value.tables)

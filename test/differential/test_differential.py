@@ -101,7 +101,9 @@ class Differential(unittest.TestCase):
         self.cursor.execute("REFRESH CUBE subject")
 
         # This one is derived from the stored cuboids.
-        self.cursor.execute(f"ALTER CUBE subject ADD CUBOID (d{rng.randrange(len(schema.dimensions))})")
+        self.cursor.execute(
+            f"ALTER CUBE subject ADD CUBOID (d{rng.randrange(len(schema.dimensions))})"
+        )
         self.cursor.execute("REFRESH CUBE subject")
         self.compare(maker, rng)
         if schema.fact.rows < 10000:

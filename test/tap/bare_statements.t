@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # A bare statement behaves like any other, or is refused.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Segments and logged changes survive a crash, and reach a standby.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # A damaged segment gives an error that names the cure, and verify() finds it.
 use strict;
 use warnings;

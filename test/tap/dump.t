@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Definitions survive pg_dump, and database-wide maintenance leaves cubes working.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Real data, with orphans and NULLs: the nycflights13 tables, if FLIGHTS_DATA has them.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Background jobs: progress, limits, cancelling, failures, restarts and crashes.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Without the preloaded library, errors say what to do and writes are still seen.
 use strict;
 use warnings;
