@@ -85,3 +85,11 @@ SELECT source($$SELECT count(*) FROM visits WHERE visitor < 'visitor 11' AND kin
 SELECT source('SELECT kind, visitor, max(visitor), count(*) FROM visits GROUP BY 1, 2');
 SELECT source('SELECT reverse(visitor), count(*) FROM visits WHERE i % 5 > kind GROUP BY 1');
 SELECT count(*) FROM plan('SELECT visitor, count(*) FROM visits GROUP BY 1', 'ANALYZE,') line WHERE line ~ 'Runs Spilled';
+
+-- An index wins against a large cuboid where it is cheaper, except under "require".
+CREATE INDEX ON visits (i);
+ANALYZE visits;
+SELECT source('SELECT max(i) FROM visits'), source('SELECT kind, count(*) FROM visits WHERE i > 5 GROUP BY 1');
+SELECT used, reason FROM cubeext.explain('SELECT count(*) FROM visits WHERE i = 7') WHERE cube = 'v'::regclass;
+SET cubeext.rewrite = require;
+SELECT max(i) FROM visits;

@@ -34,9 +34,12 @@ typedef struct Rewrite
 	List *verdicts;
 	List *cubes_used;
 	bool found_gap;
+	Query *statement;
+	Query *alternative; /* the statement before a rewrite that may not pay */
+	int verdicts_in_both;
 } Rewrite;
 
-static planner_hook_type next_planner_hook = NULL;
+static planner_hook_type next_planner = NULL;
 
 static void visit_level(Query *query, LevelKind kind, Rewrite *rewrite);
 
@@ -117,10 +120,16 @@ static void
 rewrite_level(Query *query, LevelKind kind, Rewrite *rewrite)
 {
 	List *cubes = extension_installed() && ActiveSnapshotSet() ? collect_cubes(query, NIL) : NIL;
+	int earlier_verdicts = list_length(rewrite->verdicts);
 	Match *best = cubes ? choose_match(query, cubes, rewrite) : NULL;
 
 	if (best == NULL)
 		return;
+	if (!rewrite->require && rewrite->alternative == NULL && match_rivals_index(best))
+	{
+		rewrite->alternative = copyObject(rewrite->statement);
+		rewrite->verdicts_in_both = earlier_verdicts;
+	}
 	match_apply(best);
 	rewrite->cubes_used = lappend_oid(rewrite->cubes_used, best->cube->oid);
 
@@ -212,35 +221,47 @@ visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
 	rewrite->under_aggregate = was_under_aggregate;
 }
 
+static void
+retract_verdicts(const Rewrite *rewrite)
+{
+	foreach_ptr(Verdict, verdict, list_copy_tail(rewrite->verdicts, rewrite->verdicts_in_both))
+		if (verdict->used)
+			*verdict = (Verdict){verdict->cube, false, verdict->cuboid,
+								 "an index of the fact table is cheaper than the cuboid"};
+}
+
 static PlannedStmt *
 plan_rewritten(Query *query, const char *text, int options, ParamListInfo parameters,
 			   Rewrite *rewrite)
 {
-	if (rewrite != NULL)
-		visit_level(query, TOP_LEVEL, rewrite);
+	rewrite->statement = query;
+	visit_level(query, TOP_LEVEL, rewrite);
 
-	PlannedStmt *plan = (next_planner_hook ? next_planner_hook
-										   : standard_planner)(query, text, options, parameters);
+	PlannedStmt *plan = next_planner(query, text, options, parameters);
+	PlannedStmt *other =
+		rewrite->alternative ? next_planner(rewrite->alternative, text, options, parameters) : NULL;
 
-	if (rewrite != NULL)
+	if (other != NULL && other->planTree->total_cost < plan->planTree->total_cost)
 	{
-		plan->relationOids = list_concat(plan->relationOids, rewrite->cubes_used);
-
-		/* A gap may close with a later snapshot, and no invalidation would say so. */
-		plan->transientPlan |= rewrite->found_gap;
+		plan = other;
+		retract_verdicts(rewrite);
 	}
+	plan->relationOids = list_concat(plan->relationOids, rewrite->cubes_used);
+
+	/* A gap may close with a later snapshot, and no invalidation would say so. */
+	plan->transientPlan |= rewrite->found_gap;
 	return plan;
 }
 
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	Rewrite rewrite = {.require = setting_rewrite == REWRITE_REQUIRE,
-					   .wants_verdicts = setting_rewrite == REWRITE_REQUIRE};
+	bool require = setting_rewrite == REWRITE_REQUIRE;
 
+	if (setting_rewrite == REWRITE_OFF || planning_plain_query(query))
+		return next_planner(query, text, options, parameters);
 	return plan_rewritten(query, text, options, parameters,
-						  setting_rewrite == REWRITE_OFF || planning_plain_query(query) ? NULL
-																						: &rewrite);
+						  &(Rewrite){.require = require, .wants_verdicts = require});
 }
 
 PlannedStmt *
@@ -256,6 +277,6 @@ rewrite_explain(Query *query, const char *text, List **verdicts)
 void
 rewrite_init(void)
 {
-	next_planner_hook = planner_hook;
+	next_planner = planner_hook ? planner_hook : standard_planner;
 	planner_hook = plan_query;
 }

@@ -4,11 +4,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "access/table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "changes/coverage.h"
 #include "rewrite/match.h"
@@ -17,6 +22,9 @@
 
 /* What a distinct value of a computed key takes in memory, with its slot. */
 #define KEY_VALUE_BYTES 96
+
+/* A smaller cuboid is scanned in less time than it takes to plan the query without it. */
+#define LARGE_CUBOID_ROWS 100000
 
 /* Conditions on codes are not estimated; this stands in for each. */
 #define FILTER_SELECTIVITY 0.33
@@ -272,4 +280,30 @@ match_cube(const Cube *cube, Query *query, Star *star, int fact_position, bool w
 			return match;
 		}
 	}
+}
+
+bool
+match_rivals_index(const Match *match)
+{
+	if (match->request.scanned_rows < LARGE_CUBOID_ROWS)
+		return false;
+
+	Relation facts = table_open(match->cube->tables[0].relid, NoLock);
+	List *indexes = RelationGetIndexList(facts);
+	Bitmapset *columns = NULL;
+
+	table_close(facts, NoLock);
+	foreach_member(key, indexes ? match->dimensions : 0)
+		pull_varattnos((Node *) match->cube->keys[key].expression, 1, &columns);
+	foreach_oid(index, indexes)
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+
+		if (HeapTupleIsValid(tuple) &&
+			bms_is_member(((Form_pg_index) GETSTRUCT(tuple))->indkey.values[0] -
+							  FirstLowInvalidHeapAttributeNumber,
+						  columns))
+			return true;
+	}
+	return false;
 }

@@ -104,6 +104,10 @@ extern Node *bind_aggregate(Match *match, Aggref *call);
 extern Match *match_cube(const Cube *cube, Query *query, Star *star, int fact_position,
 						 bool wants_names);
 
+/* Is the cuboid large, while an index of the fact table leads with a dimension that the query
+ * reads? */
+extern bool match_rivals_index(const Match *match);
+
 /* apply.c. Changes the query in place. */
 extern void match_apply(Match *match);
 
