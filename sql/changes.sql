@@ -1,7 +1,7 @@
 \pset format unaligned
 \pset tuples_only on
 CALL start_over();
-CREATE FUNCTION bucket(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 2';
+CREATE FUNCTION bucket(integer, integer DEFAULT 0) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 2 + $2';
 CREATE CUBE c FROM sales LEFT JOIN cust ON cust.id = cust_id DIMENSIONS (segment, trial.bucket(qty)) MEASURES (sum(amt));
 \set query 'SELECT segment, count(*), sum(amt) FROM sales LEFT JOIN cust ON cust.id = cust_id GROUP BY 1'
 
@@ -27,7 +27,9 @@ SELECT after('ALTER TABLE sales DISABLE TRIGGER ALL; DELETE FROM sales WHERE id 
 SELECT after('ALTER TABLE sales SET UNLOGGED; ALTER TABLE sales SET LOGGED');
 SELECT after('ALTER TABLE sales ADD COLUMN note text DEFAULT $$none$$');
 SELECT after('TRUNCATE cust');
-SELECT after($$CREATE OR REPLACE FUNCTION bucket(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 3'$$,
+SELECT after($$CREATE OR REPLACE FUNCTION bucket(integer, integer DEFAULT 0) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 3 + $2'$$,
+             'SELECT bucket(qty), count(*) FROM sales GROUP BY 1');
+SELECT after($$CREATE OR REPLACE FUNCTION bucket(integer, integer DEFAULT 9) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 3 + $2'$$,
              'SELECT bucket(qty), count(*) FROM sales GROUP BY 1');
 COPY cust (id, segment) FROM stdin;
 1	copied
@@ -68,6 +70,16 @@ FETCH early;
 SELECT count(*) FROM sales;
 COMMIT;
 
+-- One that has to read the base tables holds on to them.
+CREATE FUNCTION open_total() RETURNS refcursor LANGUAGE plpgsql AS
+$$ DECLARE total CURSOR FOR SELECT count(*) FROM sales; BEGIN OPEN total; RETURN total; END $$;
+SELECT open_total();
+BEGIN;
+DELETE FROM sales WHERE id = 70;
+SELECT open_total();
+TRUNCATE sales;
+ROLLBACK;
+
 -- Maintenance that changes no row leaves the cube in use.
 VACUUM (FULL, FREEZE) sales, cust, pg_trigger;
 SELECT source(:'query');
@@ -91,8 +103,10 @@ SELECT after('ALTER TABLE events ATTACH PARTITION late FOR VALUES FROM (10) TO (
 SELECT after($$INSERT INTO late VALUES ('d', 13)$$, :'query', 'e');
 SELECT after($$UPDATE events SET day = 15, kind = 'moved' WHERE day = 1$$, :'query', 'e');
 SELECT after($$CREATE TABLE rest PARTITION OF events DEFAULT; INSERT INTO events VALUES (99, 'z')$$, :'query', 'e');
+SELECT after($$ALTER TABLE events DETACH PARTITION late; ALTER TABLE late DROP kind, ADD kind text DEFAULT 'new';
+               ALTER TABLE events ATTACH PARTITION late FOR VALUES FROM (10) TO (20)$$, :'query', 'e');
 SELECT after('TRUNCATE early', :'query', 'e');
 SELECT after('ALTER TABLE events DETACH PARTITION late', :'query', 'e');
-SELECT after($$INSERT INTO late VALUES ('e', 14)$$, :'query', 'e');
+SELECT after($$INSERT INTO late VALUES (14, 'e')$$, :'query', 'e');
 SELECT after('DROP TABLE rest', :'query', 'e');
 SELECT source('SELECT count(*) FROM ONLY events');

@@ -52,6 +52,8 @@ SELECT source('SELECT id FROM cust WHERE id IN (SELECT qty FROM sales GROUP BY 1
 SELECT source('SELECT count(*) FROM sales WHERE EXISTS (SELECT FROM cust WHERE id = qty)');
 SELECT source('SELECT qty, (SELECT name FROM cust WHERE id = qty), count(*) FROM sales GROUP BY 1');
 SELECT source('WITH t AS (SELECT qty, count(*) n FROM sales GROUP BY 1) SELECT a.qty, b.n FROM t a JOIN t b ON a.qty = b.qty + 1');
+SELECT source('SELECT (SELECT count(*) FROM sales WHERE (qty > 2) = known) FROM (SELECT g IN (SELECT id FROM cust WHERE id < 3) known FROM generate_series(1, 5) g) s');
+SELECT source('SELECT (SELECT count(*) FROM (SELECT * FROM sales WHERE qty < max(c.id) - grouping(segment) - 5) s) FROM cust c GROUP BY ROLLUP (segment)');
 SELECT source('SELECT count(*) FROM sales UNION ALL SELECT count(*) FROM sales WHERE qty = 1');
 BEGIN;
 SET LOCAL cubeext.rewrite = require;

@@ -32,7 +32,18 @@ SELECT source('SELECT count(*) FROM sales WHERE abs(abs(10 / qty)) > 2 AND qty +
 SELECT source('SELECT count(*) FROM sales WHERE qty <> (SELECT 0) AND 10 / qty > 2');
 SELECT source('SELECT qty, 10 / qty q FROM sales GROUP BY 1, 2 HAVING qty <> 0');
 SELECT source('SELECT * FROM (SELECT qty, 10 / qty q FROM sales GROUP BY 1) s WHERE qty <> 0');
+SELECT source('SELECT * FROM (SELECT 10 / qty q, qty, count(*) FROM sales GROUP BY 1, 2) s WHERE qty <> 0');
+SELECT source('WITH s AS (SELECT qty, count(*) FROM sales WHERE 10 / qty > 1 GROUP BY 1) SELECT * FROM s WHERE qty <> 0');
+SELECT source('SELECT qty, 10 / qty q, count(*) FROM sales GROUP BY 1, 2 HAVING qty <> (SELECT 0)');
+SELECT source($$SELECT (SELECT count(*) FROM sales WHERE region = r AND qty > 10 / d) FROM (VALUES ('north', 2), ('east', 0)) o (r, d)$$);
 SELECT source('SELECT count(*) FROM sales WHERE random() < 2');
+
+-- What needs the grouping to stay above the scan
+SELECT source('SELECT grouping(region), count(*) FROM sales GROUP BY region');
+SELECT source('SELECT generate_series(1, qty), count(*) FROM sales GROUP BY 1');
+SELECT source('SELECT 1 FROM sales WHERE qty IN (SELECT id FROM cust) HAVING true');
+SELECT source('SELECT qty::text::xid, count(*) FROM sales GROUP BY 1');
+SELECT source('SELECT qty::text::xid, qty * 0.5 half, count(*) FROM sales GROUP BY 1, 2');
 
 -- Equal values with different images group as PostgreSQL groups them.
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

@@ -34,6 +34,10 @@ SELECT source('SELECT segment, count(*) FROM sales JOIN cust ON cust.id > cust_i
 SELECT source($$SELECT label, avg(amt) FROM sales JOIN (VALUES ('west', 1), ('west', 2)) v (region, label) USING (region) GROUP BY 1$$);
 SELECT source($$SELECT n, count(*) FROM sales, generate_series(1, 2) n WHERE region = 'nowhere' GROUP BY 1$$);
 
+-- A condition on one table guards one on two.
+SELECT source($$SELECT count(*) FROM sales JOIN cust ON cust.id = cust_id
+                WHERE length(upper(lower(upper(trim(region))))) <> 4 AND length(segment) / (length(region) - 4) > 1$$);
+
 -- Other joins are not the model's.
 SELECT source('SELECT segment, count(*) FROM sales JOIN cust ON cust.id = sales.id GROUP BY 1');
 SELECT source('SELECT count(*) FROM sales s JOIN prices p ON s.product = p.product');

@@ -76,6 +76,13 @@ REFRESH CUBE spy;
 SELECT segment FROM cubeext.segments WHERE cube = 'spy'::regclass \gset
 SELECT DISTINCT who_qty FROM :segment;
 
+-- A stored result is no way round a function's privileges.
+REVOKE EXECUTE ON FUNCTION who FROM PUBLIC;
+GRANT SELECT (qty) ON sales TO regress_reader;
+SET ROLE regress_reader;
+SELECT who(qty) FROM sales GROUP BY 1;
+RESET ROLE;
+
 -- Segments follow their cube's owner, and go with DROP OWNED.
 ALTER CUBE spy OWNER TO regress_reader;
 SELECT relowner::regrole FROM pg_class WHERE oid = :'segment'::regclass;

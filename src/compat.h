@@ -38,6 +38,7 @@
 /* From 16 there is one ownership test for all objects, and the type of a file's name changes. */
 #define relation_ownercheck(relid, roleid) pg_class_ownercheck(relid, roleid)
 #define schema_aclcheck(schema, roleid, mode) pg_namespace_aclcheck(schema, roleid, mode)
+#define function_aclcheck(function, roleid, mode) pg_proc_aclcheck(function, roleid, mode)
 #define tablespace_aclcheck(space, roleid, mode) pg_tablespace_aclcheck(space, roleid, mode)
 #define check_plan_privileges(plan) ExecCheckRTPerms((plan)->rtable, true)
 #define RelFileLocator RelFileNode

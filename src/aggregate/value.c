@@ -62,6 +62,7 @@ image_decides_equality(const Node *expression)
 		case BYTEAOID:
 		case CHAROID:
 		case OIDOID:
+		case XIDOID:
 		case UUIDOID:
 			return true;
 		default:

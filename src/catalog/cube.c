@@ -106,6 +106,8 @@ add_key(Cube *cube, const char *name, Expr *expression)
 {
 	cube->keys[cube->nkeys] =
 		(CubeKey){.name = name, .expression = expression, .stored_as = dimset_of(cube->nkeys)};
+	foreach_ptr(Var, column, pull_vars_of_level((Node *) expression, 0))
+		cube->keys[cube->nkeys].tables |= 1U << (column->varno - 1);
 	return cube->nkeys++;
 }
 

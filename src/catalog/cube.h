@@ -38,6 +38,7 @@ typedef struct CubeKey
 	const char *name; /* NULL for a matched flag */
 	Expr *expression;
 	uint64 identity;
+	uint32 tables; /* that it reads, as a bit each */
 	bool needs_timezone;
 	DimSet stored_as; /* itself, or the join keys for a DERIVED dimension */
 } CubeKey;
@@ -70,7 +71,8 @@ typedef struct Cube
 	int ntables;
 	ModelTable tables[MAX_MODEL_TABLES];
 	List *filters;
-	List *relations; /* the OIDs of everything that it was worked out from */
+	uint64 attachments; /* a hash of when each partition was attached */
+	List *relations;	/* the OIDs of everything that it was worked out from */
 
 	int ndimensions;
 	int nkeys;

@@ -30,7 +30,8 @@ static bool
 mix_function(Oid function, void *context)
 {
 	static const AttrNumber parts[] = {Anum_pg_proc_prosrc, Anum_pg_proc_probin,
-									   Anum_pg_proc_prosqlbody, Anum_pg_proc_proconfig};
+									   Anum_pg_proc_prosqlbody, Anum_pg_proc_proconfig,
+									   Anum_pg_proc_proargdefaults};
 	static const ValueType varlena = {.length = -1};
 	uint64 *hash = context;
 	HeapTuple tuple = function >= FirstNormalObjectId
@@ -39,7 +40,8 @@ mix_function(Oid function, void *context)
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	*hash = hash_word(*hash + ((Form_pg_proc) GETSTRUCT(tuple))->proisstrict);
+	*hash = hash_word(*hash + ((Form_pg_proc) GETSTRUCT(tuple))->proisstrict) +
+			((Form_pg_proc) GETSTRUCT(tuple))->prolang;
 	for (Size i = 0; i < lengthof(parts); i++)
 	{
 		bool isnull;

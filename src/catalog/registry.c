@@ -138,13 +138,17 @@ latest_segments(Oid cube)
 	return read_segments(cube, NULL);
 }
 
+/* An old snapshot sees two if we have replaced a segment that came after it. Ours goes with the
+ * log. */
 SegmentRow *
 registry_published(Oid cube, Snapshot snapshot)
 {
+	SegmentRow *found = NULL;
+
 	foreach_ptr(SegmentRow, row, snapshot ? read_segments(cube, snapshot) : latest_segments(cube))
-		if (row->published)
-			return row;
-	return NULL;
+		if (row->published && (found == NULL || row->written_by_us))
+			found = row;
+	return found;
 }
 
 void

@@ -21,7 +21,7 @@
 
 /* Unlike find_inheritance_children(), the same under every snapshot. */
 static List *
-children_of(Oid parent, bool *detaching)
+children_of(Cube *cube, Oid parent, bool *detaching)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *children = NIL;
@@ -36,6 +36,10 @@ children_of(Oid parent, bool *detaching)
 	{
 		children = lappend_oid(children, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
 		*detaching |= ((Form_pg_inherits) GETSTRUCT(tuple))->inhdetachpending;
+
+		/* While a partition was detached, its columns could be replaced unseen. */
+		cube->attachments += hash_word((uint64) HeapTupleHeaderGetRawXmin(tuple->t_data) << 32 |
+									   HeapTupleHeaderGetRawCommandId(tuple->t_data));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -74,7 +78,7 @@ add_leaves(Cube *cube, ModelTable *table, Oid relid)
 						   "a table of the cube was just dropped");
 
 	Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
-	List *children = class->relhassubclass ? children_of(relid, &detaching) : NIL;
+	List *children = class->relhassubclass ? children_of(cube, relid, &detaching) : NIL;
 	const char *reason = why_unwatchable(class, children != NIL, detaching);
 
 	/* Dropping a child invalidates only the child. */
@@ -153,7 +157,7 @@ sources_triggers(Oid relid, Oid log)
 uint64
 sources_signature(const Cube *cube, uint64 model_identity)
 {
-	uint64 hash = model_identity;
+	uint64 hash = model_identity + cube->attachments;
 
 	if (!OidIsValid(cube->log))
 		return 0;

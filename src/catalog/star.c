@@ -119,7 +119,16 @@ translate_node(Node *node, Translation *translation)
 		return (Node *) query_tree_mutator((Query *) node, translate_node, &inner, 0);
 	}
 	CHECK_FOR_INTERRUPTS();
-	return expression_tree_mutator(node, translate_node, translation);
+	node = expression_tree_mutator(node, translate_node, translation);
+
+	/* An outer query's aggregate comes up with the Vars in it. */
+	Index *levelsup = IsA(node, Aggref)			? &((Aggref *) node)->agglevelsup
+					  : IsA(node, GroupingFunc) ? &((GroupingFunc *) node)->agglevelsup
+												: NULL;
+
+	if (levelsup != NULL && *levelsup > translation->sublevels)
+		*levelsup -= translation->scope->depth;
+	return node;
 }
 
 Node *

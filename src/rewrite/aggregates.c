@@ -33,8 +33,8 @@ measure_column(Match *match, Aggref *call, Measure measure)
 {
 	foreach_ptr(Accumulator, accumulator, match->layout->accumulators)
 		accumulator->spec.identity = layout_find(match->cube->layout, accumulator)->spec.identity;
-	return (Expr *) bind_column(match, (ScanColumn){COLUMN_MEASURE, 0, measure}, (Expr *) call,
-								get_func_name(call->aggfnoid));
+	return (Expr *) bind_column(match, (ScanColumn){COLUMN_MEASURE, .measure = measure},
+								(Expr *) call, get_func_name(call->aggfnoid));
 }
 
 static Expr *

@@ -34,6 +34,9 @@ needs_more_than_star(Node *node, void *context)
 	if (IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
 		IsA(node, CurrentOfExpr))
 		return true;
+	if ((IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
+		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
+		return true;
 	return expression_tree_walker(node, needs_more_than_star, context);
 }
 
@@ -96,8 +99,9 @@ bind_dimension(Match *match, Expr *expression, ColumnKind kind)
 		match->request.timezone = cube->options.timezone;
 	}
 	match->dimensions |= dimset_of(number);
-	return bind_column(match, (ScanColumn){kind, cube->keys[number].identity}, expression,
-					   key_name(cube, number));
+	return bind_column(match,
+					   (ScanColumn){kind, cube->keys[number].identity, cube->keys[number].tables},
+					   expression, key_name(cube, number));
 }
 
 static Node *
@@ -142,6 +146,7 @@ bind_whole(Binding *binding, Node *node)
 			match, (Expr *) node, binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
 	if (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == 0)
 		return bind_aggregate(match, (Aggref *) node);
+	match->needs_rollup |= IsA(node, GroupingFunc);
 
 	/* A constant means the same as a key that equals it, and some nodes need theirs to stay. */
 	foreach_ptr(Node, key, IsA(node, Const) ? NIL : match->group_sources)

@@ -30,6 +30,7 @@ typedef struct Rewrite
 	bool require;
 	bool wants_verdicts;
 	bool under_aggregate;
+	bool filtered_above;
 	bool aggregate_reads_cte;
 	List *verdicts;
 	List *cubes_used;
@@ -98,7 +99,8 @@ choose_match(Query *query, List *cubes, Rewrite *rewrite)
 		if (cube == NULL || (position == 0 && star->refusal == NULL))
 			continue;
 
-		Match *match = match_cube(cube, query, star, position, rewrite->wants_verdicts);
+		Match *match = match_cube((Match){cube, query, star, rewrite->filtered_above}, position,
+								  rewrite->wants_verdicts);
 
 		matches = lappend(matches, match);
 		rewrite->found_gap |= match->miss.kind == MISS_GAP;
@@ -194,12 +196,26 @@ visit_sublinks(Node *node, Rewrite *rewrite)
 	return false;
 }
 
+static bool
+has_conditions(Node *node)
+{
+	if (IsA(node, JoinExpr))
+		return ((JoinExpr *) node)->quals != NULL || has_conditions(((JoinExpr *) node)->larg) ||
+			   has_conditions(((JoinExpr *) node)->rarg);
+	foreach_ptr(Node, item, IsA(node, FromExpr) ? ((FromExpr *) node)->fromlist : NIL)
+		if (has_conditions(item))
+			return true;
+	return IsA(node, FromExpr) && ((FromExpr *) node)->quals != NULL;
+}
+
 static void
 visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
 {
 	bool was_under_aggregate = rewrite->under_aggregate;
+	bool was_filtered = rewrite->filtered_above;
 
 	check_stack_depth();
+	rewrite->filtered_above &= kind == IN_FROM;
 	if (aggregates_rows(query))
 	{
 		rewrite->under_aggregate = true;
@@ -207,6 +223,9 @@ visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
 	}
 	if (rewrite->require && rewrite->under_aggregate)
 		check_required(query, rewrite);
+	rewrite->filtered_above |=
+		query->havingQual != NULL || query->commandType == CMD_MERGE ||
+		(query->jointree != NULL && has_conditions((Node *) query->jointree));
 	foreach_ptr(RangeTblEntry, rte, query->rtable)
 		if (rte->rtekind == RTE_SUBQUERY)
 			visit_level(rte->subquery, IN_FROM, rewrite);
@@ -214,11 +233,14 @@ visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
 		query_tree_walker(query, visit_sublinks, rewrite, QTW_IGNORE_RC_SUBQUERIES);
 	for (int i = list_length(query->cteList) - 1; i >= 0; i--)
 	{
+		/* It may be inlined under any of its readers. */
+		rewrite->filtered_above = true;
 		rewrite->under_aggregate |= rewrite->aggregate_reads_cte;
 		visit_level(castNode(Query, list_nth_node(CommonTableExpr, query->cteList, i)->ctequery),
 					IN_FROM, rewrite);
 	}
 	rewrite->under_aggregate = was_under_aggregate;
+	rewrite->filtered_above = was_filtered;
 }
 
 static void

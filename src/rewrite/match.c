@@ -11,9 +11,11 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "changes/coverage.h"
 #include "rewrite/match.h"
@@ -44,6 +46,14 @@ is_grouped(const Query *query)
 		   query->havingQual != NULL;
 }
 
+static bool
+has_correlated_subquery(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Query))
+		return contain_vars_of_level(node, 1);
+	return expression_tree_walker(node, has_correlated_subquery, context);
+}
+
 /* As PostgreSQL does, treat a HAVING without aggregates as a WHERE: it may guard a key. */
 static List *
 split_having(Match *match)
@@ -53,7 +63,8 @@ split_having(Match *match)
 
 	foreach_ptr(Node, condition,
 				make_ands_implicit((Expr *) match_translate(match, query->havingQual)))
-		if (query->groupClause != NIL && query->groupingSets == NIL && runs_in_scan(condition) &&
+		if (query->groupClause != NIL && query->groupingSets == NIL &&
+			!contain_aggs_of_level(condition, 0) && !has_correlated_subquery(condition, NULL) &&
 			!contain_volatile_functions(condition))
 			match->conditions = lappend(match->conditions, condition);
 		else
@@ -84,7 +95,8 @@ static void
 bind_conditions(Match *match)
 {
 	List *conditions = apply_cube_filters(match);
-	bool all_in_scan = match->others == NIL && runs_in_scan((Node *) conditions);
+	bool all_in_scan =
+		match->others == NIL && !match->filtered_above && runs_in_scan((Node *) conditions);
 	List *bound = NIL;
 
 	for (int t = 1; t < match->cube->ntables; t++)
@@ -108,19 +120,20 @@ bind_conditions(Match *match)
 			match_miss(match, MISS_CONSTRUCT, "a VOLATILE function", NULL);
 		other->on = (List *) bind_row(match, (Node *) other->on);
 	}
-	match->needs_rollup |= !all_in_scan;
+	match->needs_rollup |= match->others != NIL || match->residual != NIL;
 }
 
 static void
 bind_group_keys(Match *match)
 {
 	const Query *query = match->query;
-	bool computes_keys = match->others == NIL && match->residual == NIL;
+	bool computes_keys = match->others == NIL && match->residual == NIL && !match->filtered_above;
 
 	foreach_ptr(SortGroupClause, clause, query->groupClause)
 	{
 		Node *key = match_translate(match, get_sortgroupclause_expr(clause, query->targetList));
-		bool in_scan = computes_keys && runs_in_scan(key);
+		bool in_scan = runs_in_scan(key) && (computes_keys || condition_cannot_fail(key) ||
+											 cube_find_key(match->cube, key) >= 0);
 
 		/* Grouping sets tell keys apart by their spelling, which flattening has lost. */
 		if (query->groupingSets != NIL && (match->star->dissolved || !contain_var_clause(key) ||
@@ -147,6 +160,22 @@ count_keys(const Match *match)
 	return count;
 }
 
+/* The plain query could not group by it together with a key that needs sorting. */
+static bool
+has_unsortable_key(const Match *match)
+{
+	foreach_ptr(Var, var, match->request.vars)
+	{
+		ColumnKind kind =
+			((ScanColumn *) list_nth(match->columns, foreach_current_index(var)))->kind;
+
+		if ((kind == COLUMN_GROUPED || kind == COLUMN_EXPRESSION) &&
+			!OidIsValid(lookup_type_cache(var->vartype, TYPECACHE_LT_OPR)->lt_opr))
+			return true;
+	}
+	return false;
+}
+
 static bool
 bind_query(Match *match)
 {
@@ -158,7 +187,9 @@ bind_query(Match *match)
 	bind_conditions(match);
 	bind_group_keys(match);
 	match->targets = (List *) (is_grouped(query) ? bind_result : bind_row)(match, targets);
-	match->having = having ? bind_result(match, (Node *) make_ands_explicit(having)) : NULL;
+	/* Even HAVING true makes one group of all rows. */
+	match->having =
+		query->havingQual ? bind_result(match, (Node *) make_ands_explicit(having)) : NULL;
 	if (contain_volatile_functions((Node *) list_make3(match->conditions, match->group_sources,
 													   is_grouped(query) ? NULL : targets)))
 		match_miss(match, MISS_CONSTRUCT, "a VOLATILE function", NULL);
@@ -170,6 +201,8 @@ bind_query(Match *match)
 		bind_key(match, (Expr *) makeBoolConst(true, false));
 	if (match->columns == NIL)
 		bind_aggregate(match, make_measure_call(MEASURE_COUNT, NULL));
+	if (match->rolls_up && has_unsortable_key(match))
+		match_miss(match, MISS_CONSTRUCT, "a key of a type that cannot be sorted", NULL);
 	if (count_keys(match) > MAX_KEYS)
 		match_miss(match, MISS_CONSTRUCT, "too many grouping keys", NULL);
 	return match->miss.kind == MISS_NONE;
@@ -247,9 +280,10 @@ choose_cuboid(Match *match, bool wants_names)
  * DERIVED dimensions are answered.
  */
 Match *
-match_cube(const Cube *cube, Query *query, Star *star, int fact_position, bool wants_names)
+match_cube(Match attempt, int fact_position, bool wants_names)
 {
-	Match attempt = {cube, query, star};
+	const Cube *cube = attempt.cube;
+	const Star *star = attempt.star;
 	Miss first_miss = {MISS_NONE};
 
 	for (;;)

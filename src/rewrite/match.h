@@ -51,6 +51,7 @@ typedef struct Match
 	const Cube *cube;
 	Query *query;
 	Star *star;
+	bool filtered_above; /* PostgreSQL may bring an outer query's condition down to this level */
 	uint32 excluded_lookups; /* to be joined above the scan, as a bit per model table */
 	bool rolls_up;
 	bool needs_rollup; /* found while binding without it */
@@ -100,9 +101,9 @@ extern Var *bind_column(Match *match, ScanColumn column, Expr *source, const cha
 /* aggregates.c */
 extern Node *bind_aggregate(Match *match, Aggref *call);
 
-/* match.c. Returns a match that can be applied, unless it has a miss. */
-extern Match *match_cube(const Cube *cube, Query *query, Star *star, int fact_position,
-						 bool wants_names);
+/* match.c. Takes one with its first four fields. The result can be applied, unless it has a miss.
+ */
+extern Match *match_cube(Match attempt, int fact_position, bool wants_names);
 
 /* Is the cuboid large, while an index of the fact table leads with a dimension that the query
  * reads? */

@@ -48,10 +48,24 @@ code_bare_column(Expr *expression)
 	return IsA(expression, Var) ? ((Var *) expression)->varattno - 1 : -1;
 }
 
+ExprState *
+evaluator_compile(Evaluator *evaluator, Expr *expression)
+{
+	foreach_ptr(ExprState, state, evaluator->states)
+		if (state->expr == expression)
+			return state;
+
+	MemoryContext caller = MemoryContextSwitchTo(evaluator->node->state->es_query_cxt);
+
+	evaluator->states = lappend(evaluator->states, ExecInitExpr(expression, evaluator->node));
+	MemoryContextSwitchTo(caller);
+	return llast(evaluator->states);
+}
+
 Datum
 code_evaluate(const CodeContext *context, ExprState *state, bool *isnull)
 {
-	ExprContext *econtext = context->parent->ps_ExprContext;
+	ExprContext *econtext = context->evaluator->node->ps_ExprContext;
 
 	if (!econtext->ecxt_per_tuple_memory->isReset)
 		ResetExprContext(econtext);
@@ -65,8 +79,8 @@ code_expr_create(const CodeContext *context, Expr *source, Interner *results)
 	CodeExpr *expression = palloc_object(CodeExpr);
 	List *columns = code_columns(source);
 
-	*expression = (CodeExpr){context, ExecInitExpr(source, context->parent), columns, results,
-							 .capacity = 2 * BATCH_ROWS};
+	*expression = (CodeExpr){context, evaluator_compile(context->evaluator, source), columns,
+							 results, .capacity = 2 * BATCH_ROWS};
 	if (list_length(columns) == 1 &&
 		sizeof(uint32) * context->cardinalities[linitial_int(columns)] <=
 			Min(context->memory, MaxAllocSize))

@@ -8,12 +8,23 @@
 #include "nodes/execnodes.h"
 
 #include "aggregate/interner.h"
-#include "storage/dictionary.h"
+#include "scan/cube_scan.h"
+
+/* A node's compiled expressions. They outlive rescans, since a subplan in one becomes the node's.
+ */
+typedef struct Evaluator
+{
+	PlanState *node;
+	List *states;
+} Evaluator;
+
+extern ExprState *evaluator_compile(Evaluator *evaluator, Expr *expression);
 
 /* Expressions read the scan slot; the arrays are by its columns, from 0. */
 typedef struct CodeContext
 {
-	PlanState *parent;
+	Evaluator *evaluator;
+	const ScanColumn *columns;
 	TupleTableSlot *slot;
 	const Dictionary **dictionaries;
 	const uint32 *cardinalities;

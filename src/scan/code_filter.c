@@ -38,7 +38,17 @@ operator_cannot_fail(Oid operator, List * arguments)
 			!type_is_array(exprType(linitial(arguments))));
 }
 
-/* A part without columns is no concern: PostgreSQL would evaluate it for the first row. */
+/* Does it read a column, or something of an outer query's row? Anything else the planner has tried.
+ */
+static bool
+varies(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Var) || IsA(node, SubPlan) ||
+		   (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
+		   expression_tree_walker(node, varies, context);
+}
 static bool
 may_fail(Node *node, void *context)
 {
@@ -48,6 +58,7 @@ may_fail(Node *node, void *context)
 	{
 		case T_Var:
 		case T_Const:
+		case T_Param:
 			return false;
 		case T_List:
 		case T_BoolExpr:
@@ -58,15 +69,15 @@ may_fail(Node *node, void *context)
 		case T_OpExpr:
 		case T_DistinctExpr:
 			if (!operator_cannot_fail(((OpExpr *) node)->opno, ((OpExpr *) node)->args))
-				return contain_var_clause(node);
+				return varies(node, NULL);
 			break;
 		case T_ScalarArrayOpExpr:
 			if (!operator_cannot_fail(((ScalarArrayOpExpr *) node)->opno,
 									  ((ScalarArrayOpExpr *) node)->args))
-				return contain_var_clause(node);
+				return varies(node, NULL);
 			break;
 		default:
-			return contain_var_clause(node);
+			return varies(node, NULL);
 	}
 	return expression_tree_walker(node, may_fail, context);
 }
@@ -119,7 +130,7 @@ holds_for(const CodeContext *context, ExprState *state, int column, uint32 code)
 static void
 try_every_value(const CodeContext *context, Expr *condition, CodeFilter *filter)
 {
-	ExprState *state = ExecInitExpr(condition, context->parent);
+	ExprState *state = evaluator_compile(context->evaluator, condition);
 
 	for (Size word = 0; word < bitmap_words(context->cardinalities[filter->column]); word++)
 	{
@@ -135,7 +146,7 @@ try_every_value(const CodeContext *context, Expr *condition, CodeFilter *filter)
 static void
 search_inequality(const CodeContext *context, Expr *condition, bool holds_below, CodeFilter *filter)
 {
-	ExprState *state = ExecInitExpr(condition, context->parent);
+	ExprState *state = evaluator_compile(context->evaluator, condition);
 	uint32 cardinality = context->cardinalities[filter->column];
 	uint32 first = context->dictionaries[filter->column]->ref.has_null;
 	uint32 low = first;
@@ -161,7 +172,7 @@ search_values(const CodeContext *context, Expr *operand, bool is_array, CodeFilt
 	uint32 cardinality = context->cardinalities[filter->column];
 	uint64 *found = palloc0_array(uint64, bitmap_words(cardinality));
 	bool isnull;
-	Datum value = code_evaluate(context, ExecInitExpr(operand, context->parent), &isnull);
+	Datum value = code_evaluate(context, evaluator_compile(context->evaluator, operand), &isnull);
 	ArrayIterator elements =
 		is_array && !isnull ? array_create_iterator(DatumGetArrayTypeP(value), 0, NULL) : NULL;
 
@@ -274,6 +285,7 @@ summarize(const CodeContext *context, FilterSet *set)
 typedef struct LazyCondition
 {
 	Expr *condition;
+	int stage;
 	Cost cost;
 	int position;
 } LazyCondition;
@@ -284,14 +296,28 @@ compare_conditions(const ListCell *a, const ListCell *b)
 	const LazyCondition *left = lfirst(a);
 	const LazyCondition *right = lfirst(b);
 
+	if (left->stage != right->stage)
+		return left->stage - right->stage;
 	return left->cost != right->cost ? (left->cost < right->cost ? -1 : 1)
 									 : left->position - right->position;
 }
 
-/* Harmless ones first, and then cheapest first as in PostgreSQL, so one guards another as it does
- * there. */
+/* Harmless; on the fact table; on one lookup; after a join. */
+static int
+condition_stage(const CodeContext *context, Expr *condition)
+{
+	uint32 tables = 0;
+
+	foreach_int(column, code_columns(condition))
+		tables |= context->columns[column].tables;
+	return condition_cannot_fail((Node *) condition) ? 0
+		   : tables == 1							 ? 1
+													 : pg_popcount32(tables) + 1;
+}
+
+/* As PostgreSQL would reach them, so that one guards another as it does there. */
 static List *
-order_conditions(List *conditions)
+order_conditions(const CodeContext *context, List *conditions)
 {
 	List *entries = NIL;
 
@@ -301,8 +327,7 @@ order_conditions(List *conditions)
 		QualCost cost;
 
 		cost_qual_eval_node(&cost, (Node *) condition, NULL);
-		*entry = (LazyCondition){condition,
-								 condition_cannot_fail((Node *) condition) ? 0 : cost.per_tuple,
+		*entry = (LazyCondition){condition, condition_stage(context, condition), cost.per_tuple,
 								 foreach_current_index(condition)};
 		entries = lappend(entries, entry);
 	}
@@ -321,7 +346,7 @@ filters_prepare(const CodeContext *context, List *conditions)
 
 	foreach_ptr(Expr, condition, conditions)
 		if (!contain_var_clause((Node *) condition) &&
-			!holds_for(context, ExecInitExpr(condition, context->parent), -1, 0))
+			!holds_for(context, evaluator_compile(context->evaluator, condition), -1, 0))
 			return (FilterSet){.never = true};
 	foreach_ptr(Expr, condition, conditions)
 	{
@@ -357,7 +382,7 @@ filters_prepare(const CodeContext *context, List *conditions)
 		summarize(context, &set);
 		of_large_columns = NIL;
 	}
-	set.lazy = order_conditions(list_concat(of_large_columns, set.lazy));
+	set.lazy = order_conditions(context, list_concat(of_large_columns, set.lazy));
 	return set;
 }
 

@@ -33,6 +33,7 @@ typedef struct ScanColumn
 {
 	ColumnKind kind;
 	uint64 identity; /* of a dimension */
+	uint32 tables;	 /* likewise */
 	Measure measure;
 } ScanColumn;
 

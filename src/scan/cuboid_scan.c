@@ -85,7 +85,7 @@ zones_may_pass(void *argument, const Zone *zones)
 }
 
 static void
-open_columns(CuboidScan *scan, ScanState *node, const CuboidChoice *choice)
+open_columns(CuboidScan *scan, Evaluator *evaluator, const CuboidChoice *choice)
 {
 	int ncolumns = scan->spec->ncolumns;
 	DimSet stored = choice->segment->cuboids[choice->cuboid].keys & choice->segment->varying;
@@ -106,8 +106,9 @@ open_columns(CuboidScan *scan, ScanState *node, const CuboidChoice *choice)
 		dictionaries[c] = segment_dictionary(choice->segment, choice->store, key, memory);
 		cardinalities[c] = dictionary_size(&dictionaries[c]->ref);
 	}
-	scan->codes =
-		(CodeContext){&node->ps, node->ss_ScanTupleSlot, dictionaries, cardinalities, memory};
+	scan->codes = (CodeContext){
+		evaluator,	  scan->spec->columns, ((ScanState *) evaluator->node)->ss_ScanTupleSlot,
+		dictionaries, cardinalities,	   memory};
 }
 
 static CodeExpr *
@@ -153,7 +154,7 @@ prepare_keys(CuboidScan *scan, List *expressions)
 }
 
 CuboidScan *
-cuboid_scan_begin(ScanState *node, const ScanSpec *spec, List *conditions, List *keys,
+cuboid_scan_begin(Evaluator *evaluator, const ScanSpec *spec, List *conditions, List *keys,
 				  const CuboidChoice *choice, ScanCounts *counts)
 {
 	CuboidScan *scan = palloc0_object(CuboidScan);
@@ -163,7 +164,7 @@ cuboid_scan_begin(ScanState *node, const ScanSpec *spec, List *conditions, List 
 	scan->spec = spec;
 	scan->layout = choice->layout;
 	scan->counts = counts;
-	open_columns(scan, node, choice);
+	open_columns(scan, evaluator, choice);
 	ExecStoreAllNullTuple(scan->codes.slot);
 
 	FilterSet filters = filters_prepare(&scan->codes, conditions);
@@ -362,7 +363,7 @@ cuboid_scan_next(CuboidScan *scan)
 	bool found =
 		(scan->output != NULL && ++scan->output_row < scan->output->rows) || advance_output(scan);
 
-	MemoryContextSwitchTo(scan->codes.parent->ps_ExprContext->ecxt_per_tuple_memory);
+	MemoryContextSwitchTo(scan->codes.evaluator->node->ps_ExprContext->ecxt_per_tuple_memory);
 	ExecClearTuple(slot);
 	for (int k = 0; found && k < scan->nkeys; k++)
 	{

@@ -5,7 +5,7 @@
 #ifndef CUBEEXT_CUBOID_SCAN_H
 #define CUBEEXT_CUBOID_SCAN_H
 
-#include "scan/cube_scan.h"
+#include "scan/code_expr.h"
 
 typedef struct ScanCounts
 {
@@ -34,7 +34,7 @@ extern bool cuboid_choose(const ScanSpec *spec, Store *store, Segment *segment,
 typedef struct CuboidScan CuboidScan;
 
 /* Allocates in the current context, which must last until the end. */
-extern CuboidScan *cuboid_scan_begin(ScanState *node, const ScanSpec *spec, List *conditions,
+extern CuboidScan *cuboid_scan_begin(Evaluator *evaluator, const ScanSpec *spec, List *conditions,
 									 List *keys, const CuboidChoice *choice, ScanCounts *counts);
 
 /* Fills the node's scan slot, or returns false. */

@@ -7,14 +7,18 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/ruleutils.h"
 
 #include "changes/coverage.h"
@@ -30,14 +34,46 @@ typedef struct CubeScanState
 	Coverage coverage; /* if it has a gap, the plain query runs */
 	CuboidChoice choice;
 	ScanCounts counts;
+	Evaluator evaluator;
 
 	MemoryContext context; /* reset for each rescan */
 	CuboidScan *scan;
 
+	List *open_tables;
 	PlannedStmt *plain_plan;
 	Tuplestorestate *plain_rows;
 	TupleTableSlot *plain_slot;
 } CubeScanState;
+
+static Query *
+plain_query(const CubeScanState *state)
+{
+	return list_nth(state->plan->custom_private, PRIVATE_PLAIN_QUERY);
+}
+
+static bool
+function_is_denied(Oid function, void *context)
+{
+	return function_aclcheck(function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK;
+}
+
+static bool
+calls_denied_function(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, function_is_denied, context) ||
+							expression_tree_walker(node, calls_denied_function, context));
+}
+
+/* A cursor may read them much later, and until then they must not be truncated or altered. */
+static void
+hold_base_tables(CubeScanState *state)
+{
+	foreach_ptr(RangeTblEntry, rte, plain_query(state)->rtable)
+		foreach_oid(table, rte->rtekind == RTE_RELATION
+							   ? find_all_inheritors(rte->relid, AccessShareLock, NULL)
+							   : NIL)
+			state->open_tables = lappend(state->open_tables, table_open(table, NoLock));
+}
 
 static const char *
 open_cube(CubeScanState *state, Snapshot snapshot)
@@ -49,6 +85,10 @@ open_cube(CubeScanState *state, Snapshot snapshot)
 		return "has been dropped";
 	if (timezone != NULL && !timezone_is_current(strVal(timezone)))
 		return psprintf("was built for time zone \"%s\"", strVal(timezone));
+	if (calls_denied_function(
+			(Node *) list_make2(plain_query(state)->targetList, plain_query(state)->jointree),
+			NULL))
+		return "stands for a function that the current user may not call";
 	state->coverage = coverage_open(state->cube, snapshot);
 	if (state->coverage.gap != NULL)
 		return state->coverage.gap;
@@ -64,6 +104,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	CubeScanState *state = (CubeScanState *) node;
 
 	state->plan = (CustomScan *) node->ss.ps.plan;
+	state->evaluator.node = &node->ss.ps;
 	state->spec = (ScanSpec *) DatumGetPointer(
 		list_nth_node(Const, state->plan->custom_private, PRIVATE_SPEC)->constvalue);
 	state->context = AllocSetContextCreate(CurrentMemoryContext, "CubeScan", 65536, 65536,
@@ -76,6 +117,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("no cube can answer the query, and cubeext.rewrite is \"require\""),
 				errdetail("Cube %s %s.", cube_name(state->spec->cube), gap));
+	if (gap != NULL)
+		hold_base_tables(state);
 }
 
 static ParamListInfo
@@ -89,8 +132,8 @@ evaluate_parameters(CubeScanState *state)
 	{
 		ParamExternData *parameter = &parameters->params[foreach_current_index(expression)];
 
-		parameter->value =
-			ExecEvalExpr(ExecInitExpr(expression, node), node->ps_ExprContext, &parameter->isnull);
+		parameter->value = ExecEvalExpr(evaluator_compile(&state->evaluator, expression),
+										node->ps_ExprContext, &parameter->isnull);
 		parameter->ptype = exprType((Node *) expression);
 		parameter->pflags = 0;
 	}
@@ -107,8 +150,7 @@ run_plain_query(CubeScanState *state)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 
-		state->plain_plan =
-			plain_query_plan(list_nth(state->plan->custom_private, PRIVATE_PLAIN_QUERY));
+		state->plain_plan = plain_query_plan(plain_query(state));
 		state->plain_slot = ExecInitExtraTupleSlot(
 			estate, ExecCleanTypeFromTL(state->plain_plan->planTree->targetlist),
 			&TTSOpsMinimalTuple);
@@ -155,9 +197,9 @@ next_row(ScanState *node)
 		if (state->coverage.gap != NULL)
 			run_plain_query(state);
 		else
-			state->scan = cuboid_scan_begin(node, state->spec, list_nth(expressions, EXPRS_FILTERS),
-											list_nth(expressions, EXPRS_KEYS), &state->choice,
-											&state->counts);
+			state->scan = cuboid_scan_begin(
+				&state->evaluator, state->spec, list_nth(expressions, EXPRS_FILTERS),
+				list_nth(expressions, EXPRS_KEYS), &state->choice, &state->counts);
 		MemoryContextSwitchTo(caller);
 	}
 	if (state->scan != NULL)
@@ -167,16 +209,27 @@ next_row(ScanState *node)
 	return node->ss_ScanTupleSlot;
 }
 
-static bool
-recheck(ScanState *node, TupleTableSlot *slot)
-{
-	return true;
-}
-
+/* Not ExecScan(), which takes a scan without a table for a join when a concurrent update is
+ * rechecked. */
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_row, recheck);
+	PlanState *state = &node->ss.ps;
+
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(state->ps_ExprContext);
+
+		TupleTableSlot *row = next_row(&node->ss);
+
+		if (TupIsNull(row))
+			return NULL;
+		state->ps_ExprContext->ecxt_scantuple = row;
+		if (ExecQual(state->qual, state->ps_ExprContext))
+			return state->ps_ProjInfo ? ExecProject(state->ps_ProjInfo) : row;
+		InstrCountFiltered1(state, 1);
+	}
 }
 
 static void
@@ -192,8 +245,6 @@ stop_scan(CubeScanState *state)
 	state->scan = NULL;
 	state->plain_rows = NULL;
 
-	/* Functions may have left callbacks that point into the expressions about to be freed. */
-	ReScanExprContext(state->base.ss.ps.ps_ExprContext);
 	MemoryContextReset(state->context);
 }
 
@@ -201,7 +252,6 @@ static void
 rescan(CustomScanState *node)
 {
 	stop_scan((CubeScanState *) node);
-	ExecScanReScan(&node->ss);
 }
 
 static void
@@ -209,6 +259,8 @@ end_scan(CustomScanState *node)
 {
 	stop_scan((CubeScanState *) node);
 	coverage_close(&((CubeScanState *) node)->coverage);
+	foreach_ptr(RelationData, table, ((CubeScanState *) node)->open_tables)
+		table_close(table, NoLock);
 }
 
 static void

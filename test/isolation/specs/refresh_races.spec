@@ -58,6 +58,7 @@ step m_commit	{ COMMIT; }
 session r
 step r_snapshot	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM unrelated; }
 step r_read		{ SELECT * FROM total(); }
+step r_insert	{ INSERT INTO sales VALUES (1, 1000); }
 step r_refresh	{ REFRESH CUBE c; }
 step r_commit	{ COMMIT; }
 
@@ -81,6 +82,9 @@ permutation r_snapshot r_read b_insert m_refresh m_rebuild r_read r_commit r_rea
 
 # It must not use what it has itself built from newer data.
 permutation r_snapshot b_insert r_refresh r_read r_commit r_read
+
+# Nor the segment that it started with, once it has folded its own write into another.
+permutation r_snapshot r_read m_rebuild r_insert r_refresh r_read r_commit r_read
 
 # TRUNCATE empties the table for older snapshots too.
 permutation r_snapshot b_truncate r_read r_commit
