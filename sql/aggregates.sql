@@ -40,6 +40,13 @@ SELECT source('SELECT g, sum(f) a, avg(f) b, min(f) c, max(f) d, sum(r) e, avg(r
 SELECT source('SELECT g, sum(i) a, avg(n) b, avg(f) c, avg(r) d, sum(r) e, count(i) h FROM numbers GROUP BY GROUPING SETS (g, g)');
 SELECT * FROM cubeext.verify('n');
 
+-- Arithmetic under a domain, and a function that catches errors
+CREATE DOMAIN price AS numeric;
+CREATE FUNCTION tenth(n integer) RETURNS integer IMMUTABLE LANGUAGE plpgsql AS
+$$ BEGIN RETURN 10 / n; EXCEPTION WHEN division_by_zero THEN RETURN NULL; END $$;
+CREATE CUBE d FROM sales DIMENSIONS ((amt * 2)::price AS doubled, tenth(qty)) MEASURES (sum((amt * qty)::price));
+SELECT source('SELECT (amt * 2)::price, tenth(qty), sum((amt * qty)::price) FROM sales GROUP BY 1, 2');
+
 -- A float sum that overflows is an error, as it is without the cube.
 TRUNCATE numbers;
 INSERT INTO numbers (g, f) VALUES (1, 1e308), (1, 1e308);

@@ -78,3 +78,34 @@ CREATE OR REPLACE CUBE c FROM sales DIMENSIONS (region) MEASURES (sum(amt));
 SELECT source('SELECT sum(amt) FROM sales'), source('SELECT sum(amt) FROM old_sales');
 DROP TABLE old_sales, cust;
 SELECT state, fact_table FROM cubeext.cubes;
+
+-- ALTER keeps the rest of the definition, whatever the session's settings.
+CREATE TABLE codes (code varchar(5), at timestamptz, f float8, derived boolean, n integer);
+INSERT INTO codes VALUES ('a', '2024-01-01 20:00+00', 0.30000000000000004, true, 1);
+\set rows 'codes WHERE code IN (''a'', ''b'') AND at > ''2024-01-01 18:30+00'' AND f = ''0.30000000000000004'''
+CREATE CUBE k FROM :rows DIMENSIONS (NOT derived) MEASURES (count(*) AS total, sum(n));
+ALTER VIEW k SET (security_invoker);
+SET DateStyle = 'SQL, DMY';
+SET TimeZone = 'Asia/Kolkata';
+SET extra_float_digits = 0;
+ALTER CUBE k DROP MEASURE total;
+ALTER CUBE k ADD MEASURE count(*) AS total;
+SELECT source('SELECT sum(n) FROM ' || :'rows'), reloptions FROM pg_class WHERE oid = 'k'::regclass;
+REFRESH CUBE k;
+SELECT * FROM cubeext.verify('k');
+
+-- A type that only an old segment still has can be dropped.
+CREATE TYPE grade AS ENUM ('a');
+ALTER TABLE codes ADD COLUMN grade grade DEFAULT 'a';
+CREATE CUBE g FROM codes DIMENSIONS (code, grade) MEASURES (max(grade));
+ALTER CUBE g DROP MEASURE max_grade;
+ALTER CUBE g DROP DIMENSION grade;
+ALTER TABLE codes DROP COLUMN grade;
+DROP TYPE grade;
+\connect
+SELECT source('SELECT code, count(*) FROM codes GROUP BY 1');
+SELECT segment FROM cubeext.segments WHERE cube = 'g'::regclass \gset
+\set VERBOSITY sqlstate
+TABLE :segment;
+REFRESH CUBE g;
+SELECT * FROM cubeext.verify('g');

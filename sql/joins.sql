@@ -47,6 +47,16 @@ SELECT source('SELECT count(*) FROM sales a JOIN sales b USING (region)');
 SELECT source('SELECT one, count(*) FROM sales LEFT JOIN (SELECT id, 1 AS one FROM cust) c ON c.id = qty GROUP BY 1');
 SELECT source('SELECT count(*) FROM sales TABLESAMPLE BERNOULLI (50) REPEATABLE (1)');
 
+-- A lookup may keep old versions of a key, if the cube's WHERE leaves one.
+CREATE TABLE versions AS SELECT * FROM (VALUES (1, 'p1', 'old', 2020), (1, 'p1', 'new', NULL), (1, 'p1', 'older', 2010),
+  (2, 'p2', 'gone', 2020), (3, 'p3', 'only', NULL)) v (id, product, label, ended);
+CREATE CUBE by_number FROM sales JOIN versions v ON v.id = qty WHERE ended IS NULL DIMENSIONS (label);
+CREATE CUBE by_text FROM sales JOIN versions USING (product) WHERE ended IS NULL DIMENSIONS (label);
+SELECT source('SELECT label, count(*) FROM sales JOIN versions v ON v.id = qty AND ended IS NULL GROUP BY 1');
+SELECT source('SELECT label, count(*) FROM sales LEFT JOIN versions USING (product) WHERE ended IS NULL GROUP BY 1');
+SELECT source('SELECT count(*) FROM sales JOIN versions USING (product)');
+DROP TABLE versions CASCADE;
+
 -- A view can be the model, and replacing it retires the cube.
 DROP CUBE c;
 CREATE CUBE by_kind FROM joined DIMENSIONS (kind, region) MEASURES (sum(amt)) WITH (cuboids = all);

@@ -71,3 +71,9 @@ require_preload(void)
 			errhint(
 				"Add cubeext to shared_preload_libraries in postgresql.conf, and restart the server."));
 }
+
+void
+set_until_nest_ends(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}

@@ -24,4 +24,7 @@ extern void settings_init(void);
 /* Raises an error that says what to do, unless settings_init() ran at server start. */
 extern void require_preload(void);
 
+/* Sets any of the server's user settings, until the current GUC nest level ends. */
+extern void set_until_nest_ends(const char *name, const char *value);
+
 #endif

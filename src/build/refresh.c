@@ -31,6 +31,7 @@
 #include "build/plan.h"
 #include "build/team.h"
 #include "changes/capture.h"
+#include "settings.h"
 
 List *last_build_steps = NIL;
 
@@ -59,19 +60,13 @@ check_model_privileges(const Cube *cube, ParseState *parse)
 	}
 }
 
-static void
-set_locally(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 void
 apply_cube_settings(const Cube *cube)
 {
-	set_locally("search_path", "pg_catalog, pg_temp");
-	set_locally("row_security", "off");
+	set_until_nest_ends("search_path", "pg_catalog, pg_temp");
+	set_until_nest_ends("row_security", "off");
 	if (cube->options.timezone != NULL)
-		set_locally("timezone", cube->options.timezone);
+		set_until_nest_ends("timezone", cube->options.timezone);
 }
 
 /* The definition may change while we wait for a lock, so repeat until it has not. */

@@ -127,19 +127,18 @@ team_end_step(Team *team)
 	((BuildStep *) llast(team->steps))->finished = GetCurrentTimestamp();
 }
 
-static void
-participate(Participant *self, PhaseHeader *header, void *shared)
+static BuildStep
+participate(Participant *self, BuildPhase phase, void *shared)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext build phase", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TimestampTz started = GetCurrentTimestamp();
 
-	phase_functions[header->phase](self, shared);
-	header->steps[self->number] =
-		(BuildStep){header->phase, self->number, started, GetCurrentTimestamp()};
+	phase_functions[phase](self, shared);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+	return (BuildStep){phase, self->number, started, GetCurrentTimestamp()};
 }
 
 static Const *
@@ -178,7 +177,8 @@ cubeext_build_worker(dsm_segment *segment, shm_toc *toc)
 	if (OidIsValid(header->segment))
 		self.segment = pages_open(table_open(header->segment, RowExclusiveLock));
 
-	participate(&self, header, shm_toc_lookup(toc, KEY_SHARED, false));
+	header->steps[self.number] =
+		participate(&self, header->phase, shm_toc_lookup(toc, KEY_SHARED, false));
 
 	pg_atomic_fetch_add_u64(&header->spills, (int64) self.spills);
 	spill_close(self.spill);
@@ -195,12 +195,11 @@ share(ParallelContext *context, uint64 key, const void *data, Size size)
 	return copy;
 }
 
-void
-team_run(Team *team, BuildPhase phase, void *shared, Size size, int tasks)
+static void
+run_in_parallel(Team *team, BuildPhase phase, void *shared, Size size, int workers)
 {
 	Participant *leader = &team->leader;
-	int workers = Max(0, Min(team->size, tasks) - 1);
-	char *definition = workers > 0 ? describe_cube(leader->cube) : "";
+	char *definition = describe_cube(leader->cube);
 	PhaseHeader initial = {phase,
 						   team->files->fs,
 						   team->files_used,
@@ -226,7 +225,7 @@ team_run(Team *team, BuildPhase phase, void *shared, Size size, int tasks)
 
 	share(context, KEY_DEFINITION, definition, strlen(definition) + 1);
 	LaunchParallelWorkers(context);
-	participate(leader, header, copy);
+	header->steps[0] = participate(leader, phase, copy);
 	WaitForParallelWorkersToFinish(context);
 
 	memcpy(shared, copy, size);
@@ -236,4 +235,14 @@ team_run(Team *team, BuildPhase phase, void *shared, Size size, int tasks)
 			add_step(team, header->steps[i]);
 	DestroyParallelContext(context);
 	ExitParallelMode();
+}
+
+void
+team_run(Team *team, BuildPhase phase, void *shared, Size size, int tasks)
+{
+	/* Parallel mode forbids things that a function which is not parallel safe may do. */
+	if (Min(team->size, tasks) > 1)
+		run_in_parallel(team, phase, shared, size, Min(team->size, tasks) - 1);
+	else
+		add_step(team, participate(&team->leader, phase, shared));
 }

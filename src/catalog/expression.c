@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -108,6 +109,11 @@ refuse_function(Oid function, void *context)
 	ExpressionCheck *check = context;
 	List *arguments = call_arguments(check->node);
 
+	if (isAnyTempNamespace(get_func_namespace(function)))
+		return !cube_refuse(check->cube, ERRCODE_FEATURE_NOT_SUPPORTED, check->node,
+							"Create the function in an ordinary schema.",
+							"temporary function %s cannot be used in a cube",
+							get_func_name(function));
 	if (is_immutable(function, arguments))
 		return false;
 	if (check->needs_timezone != NULL && depends_only_on_timezone(function, arguments))

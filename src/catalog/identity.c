@@ -114,10 +114,14 @@ design_identity(const Cube *cube)
 	uint64 hash = mix_string(0, design_to_label(&design));
 
 	for (int key = 0; key < cube->nkeys; key++)
-		hash = hash_word(hash + cube->keys[key].identity);
+		hash = mix_string(hash + cube->keys[key].identity, cube->keys[key].name);
 	foreach_ptr(Accumulator, accumulator, cube->layout->accumulators)
 		hash = hash_word(hash + accumulator->spec.identity);
-	return hash_word(hash + list_length(cube->measures));
+	foreach_ptr(CubeMeasure, measure, cube->measures)
+		hash = mix_string(
+			hash_bytes_extended((unsigned char *) &measure->measure, sizeof(Measure), hash),
+			measure->name);
+	return hash;
 }
 
 uint64

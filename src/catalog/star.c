@@ -105,6 +105,32 @@ translate_var(const Var *var, Translation *translation)
 	return result;
 }
 
+/*
+ * An IN list on a varchar casts a whole array, but reads back from a dump, or
+ * from ALTER CUBE, as an array of casts. Both must compare equal.
+ */
+static Node *
+cast_each_element(ArrayCoerceExpr *cast)
+{
+	ArrayExpr *array = (ArrayExpr *) cast->arg;
+
+	if (!IsA(array, ArrayExpr) || array->multidims || !IsA(cast->elemexpr, RelabelType) ||
+		!IsA(((RelabelType *) cast->elemexpr)->arg, CaseTestExpr) || cast->resulttypmod != -1)
+		return (Node *) cast;
+	foreach_ptr(Expr, element, array->elements)
+	{
+		RelabelType *relabel = copyObject((RelabelType *) cast->elemexpr);
+
+		relabel->arg = element;
+		relabel->resultcollid = cast->resultcollid;
+		lfirst(list_nth_cell(array->elements, foreach_current_index(element))) = relabel;
+	}
+	array->array_typeid = cast->resulttype;
+	array->element_typeid = exprType((Node *) cast->elemexpr);
+	array->array_collid = cast->resultcollid;
+	return (Node *) array;
+}
+
 static Node *
 translate_node(Node *node, Translation *translation)
 {
@@ -128,7 +154,7 @@ translate_node(Node *node, Translation *translation)
 
 	if (levelsup != NULL && *levelsup > translation->sublevels)
 		*levelsup -= translation->scope->depth;
-	return node;
+	return IsA(node, ArrayCoerceExpr) ? cast_each_element((ArrayCoerceExpr *) node) : node;
 }
 
 Node *

@@ -30,8 +30,7 @@ text_between(const char *source, const Token *first, const Token *end)
 static ViewText
 cut_view(Oid view)
 {
-	char *source = TextDatumGetCString(
-		DirectFunctionCall2(pg_get_viewdef_ext, ObjectIdGetDatum(view), BoolGetDatum(true)));
+	char *source = view_text(view, true);
 	const Token *first = tokens_scan(source)->tokens + 1;
 	const Token *from = NULL;
 	ViewText parts = {0};

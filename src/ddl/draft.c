@@ -165,7 +165,15 @@ draft_from_statement(const CubeStatement *statement)
 	foreach_ptr(List, names, statement->added_cuboids)
 		dimsets_add(&design->added, draft_cuboid(draft, names));
 	foreach_ptr(List, names, statement->dropped_cuboids)
+	{
+		if (dimsets_contain(&design->added, draft_cuboid(draft, names)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+					errmsg("a cuboid is named by both CUBOID and NO CUBOID"),
+					errhint("Remove one of them."),
+					parser_errposition(draft->parse,
+									   names ? ((Token *) linitial(names))->location : -1));
 		dimsets_add(&design->dropped, draft_cuboid(draft, names));
+	}
 	design->derived = statement->derived;
 	design->options = statement->options;
 	return draft;
@@ -174,8 +182,7 @@ draft_from_statement(const CubeStatement *statement)
 Draft *
 draft_from_cube(const Cube *cube, ParseState *parse)
 {
-	char *source =
-		TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(cube->oid)));
+	char *source = view_text(cube->oid, false);
 	SelectStmt *select =
 		castNode(SelectStmt, linitial_node(RawStmt, raw_parser(source, RAW_PARSE_DEFAULT))->stmt);
 	Draft *draft = palloc_object(Draft);

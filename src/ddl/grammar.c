@@ -64,6 +64,16 @@ parse_model(Tokens *tokens)
 	return parse_select(tokens, first, true);
 }
 
+/* After anything else, the word DERIVED is a name. */
+static bool
+can_end_column(const Token *token)
+{
+	if (token->kind == TOKEN_RESERVED_WORD)
+		return token_is(token, "end") || token_is(token, "null") || token_is(token, "true") ||
+			   token_is(token, "false") || token_is(token - 1, "as") || token_is(token - 1, ".");
+	return token->kind != TOKEN_OTHER || token_is(token, ")") || token_is(token, "]");
+}
+
 /* Parses up to the next comma or closing parenthesis. "derived" is NULL where that word is not
  * allowed. */
 static ResTarget *
@@ -80,11 +90,8 @@ parse_column(Tokens *tokens, bool *derived)
 	if (tokens->next == first)
 		tokens_fail(tokens, "an expression");
 
-	/* The word is the keyword only after something that can end an expression. */
-	bool marked =
-		derived != NULL && tokens->next - first > 1 && token_is(token - 1, "derived") &&
-		!token_is(token - 2, "as") &&
-		(token[-2].kind != TOKEN_OTHER || token_is(token - 2, ")") || token_is(token - 2, "]"));
+	bool marked = derived != NULL && tokens->next - first > 1 && token_is(token - 1, "derived") &&
+				  can_end_column(token - 2);
 
 	tokens->next -= marked;
 

@@ -111,7 +111,10 @@ extern SelectStmt *draft_select(const Draft *draft);
 /* Raises an error unless the current user may define this cube. */
 extern Cube *draft_check(Draft *draft);
 
-/* view.c. These need the view locked exclusively; a label alone needs the maintenance lock. */
+/* view.c */
+extern char *view_text(Oid view, bool pretty);
+
+/* These need the view locked exclusively; a label alone needs the maintenance lock. */
 extern Oid view_create(RangeVar *name, const Draft *draft);
 extern void view_replace(Oid view, const Draft *draft);
 extern void view_set_design(Oid view, const CubeDesign *design);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/reloptions.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
@@ -19,12 +20,15 @@
 #include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteSupport.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "ddl/statement.h"
+#include "settings.h"
 
 void
 view_set_design(Oid view, const CubeDesign *design)
@@ -36,21 +40,49 @@ view_set_design(Oid view, const CubeDesign *design)
 	cube_announce(cube_require(view));
 }
 
+/* As in pg_dump, constants are printed in forms that read back the same in any session. */
+char *
+view_text(Oid view, bool pretty)
+{
+	int nest_level = NewGUCNestLevel();
+
+	set_until_nest_ends("datestyle", "ISO");
+	set_until_nest_ends("intervalstyle", "postgres");
+	set_until_nest_ends("extra_float_digits", "3");
+
+	Datum definition =
+		DirectFunctionCall2(pg_get_viewdef_ext, ObjectIdGetDatum(view), BoolGetDatum(pretty));
+
+	AtEOXact_GUC(true, nest_level);
+	return TextDatumGetCString(definition);
+}
+
+static List *
+view_options(Oid view)
+{
+	bool isnull;
+	Datum options = SysCacheGetAttr(RELOID, SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(view)),
+									Anum_pg_class_reloptions, &isnull);
+
+	return isnull ? NIL : untransformRelOptions(options);
+}
+
 static void
-define_view(RangeVar *name, const Draft *draft, bool replace)
+define_view(RangeVar *name, const Draft *draft, Oid replaced)
 {
 	ViewStmt *statement = makeNode(ViewStmt);
 
 	statement->view = name;
 	statement->query = (Node *) draft_select(draft);
-	statement->replace = replace;
+	statement->replace = OidIsValid(replaced);
+	statement->options = statement->replace ? view_options(replaced) : NIL;
 	run_utility((Node *) statement, draft->parse->p_sourcetext);
 }
 
 Oid
 view_create(RangeVar *name, const Draft *draft)
 {
-	define_view(name, draft, false);
+	define_view(name, draft, InvalidOid);
 
 	Oid view = RangeVarGetRelid(name, NoLock, false);
 
@@ -113,6 +145,6 @@ view_replace(Oid view, const Draft *draft)
 	cube_announce(cube_require(view));
 	remove_columns(view);
 	define_view(makeRangeVar(get_namespace_name(get_rel_namespace(view)), get_rel_name(view), -1),
-				draft, true);
+				draft, view);
 	view_set_design(view, draft->design);
 }

@@ -135,10 +135,9 @@ job_update(Job *job)
 	write_job(job, false);
 }
 
-/* Visits the jobs from an id upward, or from the newest down, until the visitor returns false. */
+/* Visits the jobs from an id upward, until the visitor returns false. */
 static void
-scan_jobs(int64 from, ScanDirection direction,
-		  bool (*visit)(Relation catalog, HeapTuple tuple, void *state), void *state)
+scan_jobs(int64 from, bool (*visit)(Relation catalog, HeapTuple tuple, void *state), void *state)
 {
 	Relation catalog = table_open(extension_objects()->job_catalog, AccessShareLock);
 	Relation index = index_open(extension_objects()->job_index, AccessShareLock);
@@ -150,7 +149,7 @@ scan_jobs(int64 from, ScanDirection direction,
 
 	SysScanDesc scan = systable_beginscan_ordered(catalog, index, snapshot, 1, &key);
 
-	while ((tuple = systable_getnext_ordered(scan, direction)) != NULL &&
+	while ((tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL &&
 		   visit(catalog, tuple, state))
 		CHECK_FOR_INTERRUPTS();
 	systable_endscan_ordered(scan);
@@ -180,7 +179,7 @@ job_find(int64 id)
 {
 	Job *job = NULL;
 
-	scan_jobs(id, ForwardScanDirection, take_first, &job);
+	scan_jobs(id, take_first, &job);
 	return job != NULL && job->id == id ? job : NULL;
 }
 
@@ -197,26 +196,52 @@ jobs_unfinished(void)
 {
 	List *jobs = NIL;
 
-	scan_jobs(0, ForwardScanDirection, collect_unfinished, &jobs);
+	scan_jobs(0, collect_unfinished, &jobs);
 	return jobs;
 }
 
-static bool
-delete_if_old(Relation catalog, HeapTuple tuple, void *finished)
+typedef struct FinishedJob
 {
-	if (is_finished(catalog, tuple) && ++*(int64 *) finished > setting_job_history)
-		CatalogTupleDelete(catalog, &tuple->t_self);
+	ItemPointerData tid;
+	TimestampTz finished_at;
+} FinishedJob;
+
+static bool
+collect_finished(Relation catalog, HeapTuple tuple, void *jobs)
+{
+	FinishedJob *job = palloc_object(FinishedJob);
+	bool unfinished;
+
+	job->tid = tuple->t_self;
+	job->finished_at = DatumGetTimestampTz(
+		heap_getattr(tuple, COLUMN_FINISHED_AT + 1, RelationGetDescr(catalog), &unfinished));
+	if (!unfinished)
+		*(List **) jobs = lappend(*(List **) jobs, job);
 	return true;
+}
+
+static int
+latest_first(const ListCell *a, const ListCell *b)
+{
+	return timestamp_cmp_internal(((FinishedJob *) lfirst(b))->finished_at,
+								  ((FinishedJob *) lfirst(a))->finished_at);
 }
 
 void
 jobs_trim_history(void)
 {
 	LOCKTAG tag = job_lock_tag(HISTORY_LOCK);
-	int64 finished = 0;
+	List *finished = NIL;
 
 	LockAcquire(&tag, ExclusiveLock, false, false);
-	scan_jobs(0, BackwardScanDirection, delete_if_old, &finished);
+	scan_jobs(0, collect_finished, &finished);
+	list_sort(finished, latest_first);
+
+	Relation catalog = table_open(extension_objects()->job_catalog, RowExclusiveLock);
+
+	foreach_ptr(FinishedJob, job, list_copy_tail(finished, setting_job_history))
+		CatalogTupleDelete(catalog, &job->tid);
+	table_close(catalog, RowExclusiveLock);
 }
 
 LOCKTAG

@@ -188,7 +188,6 @@ run_job(Job *job)
 	}
 	PG_END_TRY();
 	begin();
-	jobs_trim_history();
 }
 
 static void
@@ -221,6 +220,7 @@ cubeext_worker_main(Datum database)
 			sweep_segments();
 		else if (!job_is_finished(job))
 			run_job(job);
+		jobs_trim_history();
 	}
 	commit();
 }

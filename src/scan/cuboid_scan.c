@@ -143,7 +143,9 @@ prepare_keys(CuboidScan *scan, List *expressions)
 			continue;
 		scan->keys[scan->nkeys++] = key;
 		if (kind == COLUMN_GROUPED && scan->codes.dictionaries[c]->values == NULL &&
-			scan->codes.cardinalities[c] > scan->codes.cardinalities[scan->keys[0].column])
+			(scan->keys[0].expression != NULL ||
+			 scan->codes.dictionaries[c]->ref.value_bytes >
+				 scan->codes.dictionaries[scan->keys[0].column]->ref.value_bytes))
 		{
 			scan->keys[scan->nkeys - 1] = scan->keys[0];
 			scan->keys[0] = key;

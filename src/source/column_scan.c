@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "source/deform.h"
 #include "storage/bufmgr.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -22,6 +24,9 @@
 
 /* Fewer than the 32 buffers of a bulk read's ring, which pinned pages would defeat. */
 #define MAX_PINS 24
+
+/* The values of a batch are detoasted all at once, and copied once or twice more. */
+#define MAX_DETOASTED_BYTES ((Size) 1024 * 1024)
 
 struct ColumnScan
 {
@@ -37,6 +42,7 @@ struct ColumnScan
 	Column **by_attribute; /* from 0 */
 	PageRange range;
 	int rows;
+	int rows_given; /* if fewer, the rest are the next batch */
 
 	/* A heap */
 	OffsetNumber next_offset;
@@ -118,7 +124,7 @@ release_batch(ColumnScan *scan)
 	while (scan->npins > 0)
 		ReleaseBuffer(scan->pins[--scan->npins]);
 	MemoryContextReset(scan->copies);
-	scan->rows = 0;
+	scan->rows = scan->rows_given = 0;
 }
 
 void
@@ -258,7 +264,8 @@ copy_from_slot(ColumnScan *scan)
 		column->values[scan->rows] =
 			isnull ? 0
 				   : value_normalize(&column->type,
-									 value_copy(&column->type, scan->slot->tts_values[index]));
+									 datumCopy(scan->slot->tts_values[index], column->type.by_value,
+											   column->type.length));
 	}
 	scan->rows++;
 	MemoryContextSwitchTo(caller);
@@ -275,14 +282,18 @@ read_page(ColumnScan *scan)
 	scan->rows += found.count;
 }
 
-int
-column_scan_next(ColumnScan *scan)
+static void
+read_batch(ColumnScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
 	release_batch(scan);
 	foreach_ptr(Column, column, scan->columns)
+	{
 		column->vector.nulls = NULL;
+		column->may_be_toasted =
+			column->type.length == -1 && (scan->generic != NULL || scan->spool != NULL);
+	}
 	if (scan->spool != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -301,7 +312,41 @@ column_scan_next(ColumnScan *scan)
 			copy_from_slot(scan);
 	}
 	MemoryContextSwitchTo(caller);
-	return scan->rows;
+}
+
+static int
+rows_that_fit(const ColumnScan *scan)
+{
+	int rows = scan->rows;
+
+	foreach_ptr(Column, column, scan->columns)
+	{
+		Size bytes = 0;
+
+		for (int i = 0; column->may_be_toasted && i < rows; i++)
+		{
+			bytes +=
+				vector_is_null(&column->vector, i) ? 0 : toast_raw_datum_size(column->values[i]);
+			if (bytes > MAX_DETOASTED_BYTES)
+				rows = i + 1;
+		}
+	}
+	return rows;
+}
+
+int
+column_scan_next(ColumnScan *scan)
+{
+	uint32 rest[BATCH_ROWS];
+
+	scan->rows -= scan->rows_given;
+	for (int i = 0; i < scan->rows; i++)
+		rest[i] = scan->rows_given + i;
+	if (scan->rows > 0)
+		column_scan_keep(scan, rest, scan->rows);
+	else
+		read_batch(scan);
+	return scan->rows_given = rows_that_fit(scan);
 }
 
 void

@@ -76,8 +76,8 @@ read_fixed(Cursors *cursors, Form_pg_attribute attribute, Size alignment, Datum 
 	cursors->offset = offset + length;
 }
 
-/* Without "nulls", it is a varlena that every tuple has. */
-static pg_attribute_always_inline void
+/* Without "nulls", it is a varlena that every tuple has. Returns whether one may be toasted. */
+static pg_attribute_always_inline bool
 read_varying(Cursors *cursors, int index, Size alignment, Datum *restrict values,
 			 bool *restrict nulls)
 {
@@ -86,6 +86,7 @@ read_varying(Cursors *cursors, int index, Size alignment, Datum *restrict values
 	bool by_value = nulls && attribute->attbyval;
 	int count = cursors->set->count;
 	Size offset = cursors->offset;
+	bool toasted = false;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -103,6 +104,8 @@ read_varying(Cursors *cursors, int index, Size alignment, Datum *restrict values
 			if (length != -1 || !VARATT_NOT_PAD_BYTE(data))
 				data = (const char *) TYPEALIGN(alignment, data);
 			values[i] = fetch(data, by_value, length);
+			if (length == -1 && unlikely(!VARATT_IS_1B(data) || VARATT_IS_1B_E(data)))
+				toasted = true;
 			data += length == -1 ? VARSIZE_ANY(data) : (Size) length;
 		}
 		cursors->at[i] = data;
@@ -111,6 +114,7 @@ read_varying(Cursors *cursors, int index, Size alignment, Datum *restrict values
 	}
 	cursors->offset = 0;
 	cursors->alignment = 1;
+	return toasted;
 }
 
 static void
@@ -121,18 +125,21 @@ read_attribute(Cursors *cursors, int index, Column *column)
 	Datum *values = column ? column->values + cursors->first_row : NULL;
 	Datum unwanted_values[MaxHeapTuplesPerPage];
 	bool unwanted_nulls[MaxHeapTuplesPerPage];
+	bool toasted = false;
 
 	if (index >= cursors->fewest_attributes || att_isnull(index, cursors->never_null))
 	{
 		if (column != NULL && column->vector.nulls == NULL)
 			column->vector.nulls = memset(column->nulls, false, sizeof(column->nulls));
-		read_varying(cursors, index, alignment, column ? values : unwanted_values,
-					 column ? column->nulls + cursors->first_row : unwanted_nulls);
+		toasted = read_varying(cursors, index, alignment, column ? values : unwanted_values,
+							   column ? column->nulls + cursors->first_row : unwanted_nulls);
 	}
 	else if (attribute->attlen == -1)
-		read_varying(cursors, index, alignment, column ? values : unwanted_values, NULL);
+		toasted = read_varying(cursors, index, alignment, column ? values : unwanted_values, NULL);
 	else
 		read_fixed(cursors, attribute, alignment, values);
+	if (column != NULL)
+		column->may_be_toasted |= toasted;
 }
 
 void

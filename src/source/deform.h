@@ -14,6 +14,7 @@ typedef struct Column
 	Vector vector;	   /* its nulls are set once the batch has a NULL */
 	AttrNumber number; /* in the table; a partition's may differ */
 	ValueType type;
+	bool may_be_toasted; /* set once the batch has a value that is not a short one */
 	Datum values[BATCH_ROWS];
 	bool nulls[BATCH_ROWS];
 } Column;

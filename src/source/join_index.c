@@ -285,6 +285,13 @@ fill_slot(JoinIndex *index, uint64 *slot, const JoinBatch *keys, int row)
 		grow(index);
 }
 
+/* Which of two entries for one key stays; zero if they clash. */
+static inline uint32
+prevailing(uint32 old, uint32 new)
+{
+	return old == 0 || (old & WEAK_ENTRY) ? new : (new &WEAK_ENTRY) ? old : 0;
+}
+
 int
 join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries)
 {
@@ -302,9 +309,12 @@ join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries
 					errmsg("a lookup's join key changed while it was being read"),
 					errhint(
 						"Check that the functions in the join condition really are IMMUTABLE."));
-			if (index->cells[offset >> index->partition_bits] != 0)
+
+			uint32 *cell = &index->cells[offset >> index->partition_bits];
+
+			*cell = prevailing(*cell, entries[i]);
+			if (*cell == 0)
 				return i;
-			index->cells[offset >> index->partition_bits] = entries[i];
 		}
 		return -1;
 	}
@@ -312,11 +322,14 @@ join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries
 	for (int i = 0; i < keys->rows; i++)
 	{
 		uint64 *slot = find_slot(index, keys, i, hashes[i]);
+		bool is_new = *slot == 0;
+		uint32 entry = prevailing((uint32) *slot, entries[i]);
 
-		if (*slot != 0)
+		if (entry == 0)
 			return i;
-		*slot = (hashes[i] & ~(uint64) PG_UINT32_MAX) | entries[i];
-		fill_slot(index, slot, keys, i);
+		*slot = (hashes[i] & ~(uint64) PG_UINT32_MAX) | entry;
+		if (is_new)
+			fill_slot(index, slot, keys, i);
 	}
 	return -1;
 }
@@ -333,7 +346,7 @@ probe_cells(const JoinIndex *index, const Vector *keys, int rows, uint32 *restri
 	{
 		uint64 offset = keys->values[i] - lowest;
 
-		entries[i] = offset <= span ? cells[offset >> shift] : 0;
+		entries[i] = offset <= span ? cells[offset >> shift] & ~WEAK_ENTRY : 0;
 	}
 	for (int i = 0; keys->nulls != NULL && i < rows; i++)
 		entries[i] = keys->nulls[i] ? 0 : entries[i];
@@ -355,6 +368,7 @@ join_index_probe(const JoinIndex *index, const JoinBatch *keys, uint32 *entries)
 		if (i + PREFETCH_DISTANCE < keys->rows)
 			__builtin_prefetch(
 				slot_at(index, hashes[i + PREFETCH_DISTANCE] >> (64 - index->slot_bits)));
-		entries[i] = hashes[i] == 0 ? 0 : (uint32) *find_slot(index, keys, i, hashes[i]);
+		entries[i] =
+			hashes[i] == 0 ? 0 : (uint32) *find_slot(index, keys, i, hashes[i]) & ~WEAK_ENTRY;
 	}
 }

@@ -41,6 +41,10 @@ extern Size join_index_memory(const JoinIndex *index);
 extern void join_index_partitions(const JoinIndex *index, const JoinBatch *keys,
 								  uint32 *partitions);
 
+/* A row that the cube's WHERE rejects. It gives way to another with its key, and is no duplicate.
+ */
+#define WEAK_ENTRY 0x80000000
+
 /* Entries are above zero. Returns the first row whose key is a duplicate, or -1. */
 extern int join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries);
 

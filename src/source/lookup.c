@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -45,6 +46,7 @@ struct Lookup
 	JoinIndex *index;
 	List *key_expressions[2]; /* by JoinSide */
 	const Vector *key_columns[MAX_JOIN_KEYS];
+	VectorExpr *filter;
 	List *coded;
 	List *carried;
 
@@ -67,7 +69,7 @@ resolve_own(void *lookup, const Var *column)
 }
 
 Lookup *
-lookup_create(const ModelTable *table, Snapshot snapshot, ColumnResolver earlier)
+lookup_create(const ModelTable *table, List *filters, Snapshot snapshot, ColumnResolver earlier)
 {
 	Lookup *lookup = palloc0_object(Lookup);
 
@@ -76,6 +78,9 @@ lookup_create(const ModelTable *table, Snapshot snapshot, ColumnResolver earlier
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext lookup", 0, 8192, 262144);
 	lookup->scan = column_scan_create(table->relid, snapshot);
 	lookup->index = join_index_create(table->join_keys);
+	if (filters != NIL)
+		lookup->filter = vector_expr_compile(make_ands_explicit(filters),
+											 (ColumnResolver){resolve_own, lookup}, false);
 	foreach_ptr(JoinKey, key, table->join_keys)
 	{
 		List **sides = lookup->key_expressions;
@@ -243,6 +248,11 @@ enter_batch(Lookup *lookup, int rows)
 				isnull ? 0 : value_copy(&column->type, column->input->values[i]);
 		}
 	MemoryContextSwitchTo(caller);
+
+	const Vector *passed = lookup->filter ? vector_expr_evaluate(lookup->filter, count) : NULL;
+
+	for (int i = 0; passed != NULL && i < count; i++)
+		lookup->entries[i] |= DatumGetBool(passed->values[i]) ? 0 : WEAK_ENTRY;
 
 	int duplicate = join_index_insert(lookup->index, &keys, lookup->entries);
 

@@ -16,8 +16,9 @@
 
 typedef struct Lookup Lookup;
 
-/* "earlier" has the columns of the tables that it is joined to. */
-extern Lookup *lookup_create(const ModelTable *table, Snapshot snapshot, ColumnResolver earlier);
+/* "earlier" has the columns of the tables that it is joined to. The filters read it alone. */
+extern Lookup *lookup_create(const ModelTable *table, List *filters, Snapshot snapshot,
+							 ColumnResolver earlier);
 
 /*
  * Before loading, say what is wanted of the matching row: a column's values,

@@ -8,6 +8,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
+#include "catalog/star.h"
 #include "source/lookup.h"
 #include "source/source.h"
 
@@ -100,6 +101,17 @@ compile_arguments(Source *source)
 	}
 }
 
+static List *
+filters_on_table(const Cube *cube, int table)
+{
+	List *filters = NIL;
+
+	foreach_ptr(Node, filter, cube->filters)
+		if (bms_equal(star_tables_of(filter), bms_make_singleton(table + 1)))
+			filters = lappend(filters, filter);
+	return filters;
+}
+
 Source *
 source_create(const Cube *cube, DimSet keys, Snapshot snapshot, Size lookup_memory)
 {
@@ -111,7 +123,8 @@ source_create(const Cube *cube, DimSet keys, Snapshot snapshot, Size lookup_memo
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext batch", 524288, 524288, 1048576);
 	source->facts = column_scan_create(cube->tables[0].relid, snapshot);
 	for (int t = 1; t < cube->ntables; t++)
-		source->lookups[t] = lookup_create(&cube->tables[t], snapshot, columns);
+		source->lookups[t] =
+			lookup_create(&cube->tables[t], filters_on_table(cube, t), snapshot, columns);
 	if (cube->filters != NIL)
 		source->filter = vector_expr_compile(make_ands_explicit(cube->filters), columns, false);
 	source->keys = palloc0_array(SourceKey, dimset_size(keys));

@@ -112,10 +112,10 @@ compile(Expr *source, ColumnResolver resolver, bool decimals)
 	VectorExpr *expression = palloc0_object(VectorExpr);
 
 	check_stack_depth();
-	expression->type = value_type(exprType((Node *) source));
-	expression->result.values = expression->values;
 	while (IsA(source, RelabelType))
 		source = ((RelabelType *) source)->arg;
+	expression->type = value_type(exprType((Node *) source));
+	expression->result.values = expression->values;
 	if (IsA(source, Var))
 		expression->ready = resolver.resolve(resolver.argument, (Var *) source);
 	else if (IsA(source, Const))

@@ -10,7 +10,6 @@
 
 #define BLOCK_VALUES 256
 #define BLOCK_BYTES 65536
-#define TYPICAL_PAGE_BYTES 16384
 
 static const Lane word_lane = {LANE_ADD};
 static const Lane box_lane = {LANE_BOX};
@@ -26,6 +25,7 @@ struct DictionaryWriter
 	RunWriter *run;
 	ValueType type;
 	bool has_null;
+	uint64 value_bytes;
 	MemoryContext boxes;
 	int count;
 	int64 words[BLOCK_VALUES];
@@ -67,6 +67,9 @@ dictionary_writer_add(DictionaryWriter *writer, Datum value, bool isnull)
 										 ? (int64) value
 										 : (int64) box_value(&writer->type, value);
 	MemoryContextSwitchTo(caller);
+	writer->value_bytes += isnull || writer->type.by_value
+							   ? sizeof(Datum)
+							   : ((Box *) writer->words[writer->count - 1])->size;
 	if (writer->count == BLOCK_VALUES || writer->boxes->mem_allocated > BLOCK_BYTES)
 		write_block(writer);
 }
@@ -76,7 +79,8 @@ dictionary_writer_finish(DictionaryWriter *writer)
 {
 	write_block(writer);
 
-	DictionaryRef ref = {run_writer_finish(writer->run), writer->type.oid, writer->has_null};
+	DictionaryRef ref = {run_writer_finish(writer->run), writer->value_bytes, writer->type.oid,
+						 writer->has_null};
 
 	MemoryContextDelete(writer->boxes);
 	pfree(writer);
@@ -91,14 +95,15 @@ typedef struct DictionaryPage
 	Datum *values; /* one allocation, with what they point to */
 } DictionaryPage;
 
-/* A direct-mapped cache of blocks. */
+/* The blocks that were read, in order of code. They all go when there are too many. */
 typedef struct DictionaryPages
 {
 	MemoryContext context;
+	Size memory;
 	Store *store;
 	RunReader *reader;
-	uint32 npages;
-	DictionaryPage pages[FLEXIBLE_ARRAY_MEMBER];
+	List *pages;
+	const DictionaryPage *last_used;
 } DictionaryPages;
 
 static void
@@ -133,16 +138,15 @@ Dictionary *
 dictionary_open(Store *store, const DictionaryRef *ref, Size memory)
 {
 	Dictionary *dictionary = palloc0_object(Dictionary);
-	Size page_bytes = Max(TYPICAL_PAGE_BYTES, ref->run.bytes * BLOCK_VALUES / (ref->run.rows + 1));
-	uint32 npages = Min(ref->run.rows / BLOCK_VALUES, memory / page_bytes) + 1;
-	DictionaryPages *pages = palloc0(sizeof(DictionaryPages) + sizeof(DictionaryPage) * npages);
+	DictionaryPages *pages = palloc0_object(DictionaryPages);
 
 	dictionary->ref = *ref;
 	dictionary->type = value_type(ref->type);
 	dictionary->pages = pages;
-	pages->context = CurrentMemoryContext;
+	pages->context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext dictionary", 0, 1024, 65536);
+	pages->memory = memory;
 	pages->store = store;
-	pages->npages = npages;
 	pages->reader =
 		run_reader_begin(store, run_load(store, ref->run),
 						 &(RunProjection){.shape = dictionary_shape(&dictionary->type)});
@@ -168,19 +172,48 @@ dictionary_load(Store *store, const DictionaryRef *ref)
 	return dictionary;
 }
 
+static const DictionaryPage *
+find_page(const Dictionary *dictionary, uint32 code)
+{
+	DictionaryPages *cache = dictionary->pages;
+	int low = 0;
+	int high = list_length(cache->pages);
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+		const DictionaryPage *page = list_nth(cache->pages, middle);
+
+		if (code - page->first_code < page->count)
+			return page;
+		if (code < page->first_code)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	if (cache->context->mem_allocated > cache->memory)
+	{
+		MemoryContextReset(cache->context);
+		cache->pages = NIL;
+		low = 0;
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(cache->context);
+	DictionaryPage *page = palloc_object(DictionaryPage);
+
+	read_page(dictionary, code, page);
+	cache->pages = list_insert_nth(cache->pages, low, page);
+	MemoryContextSwitchTo(caller);
+	return page;
+}
+
 Datum
 dictionary_fetch(const Dictionary *dictionary, uint32 code)
 {
-	DictionaryPage *page =
-		&dictionary->pages->pages[code / BLOCK_VALUES % dictionary->pages->npages];
+	const DictionaryPage *page = dictionary->pages->last_used;
 
-	if (code - page->first_code >= page->count)
-	{
-		if (page->count > 0)
-			pfree(page->values);
-		page->count = 0;
-		read_page(dictionary, code, page);
-	}
+	if (page == NULL || code - page->first_code >= page->count)
+		page = dictionary->pages->last_used = find_page(dictionary, code);
 	return page->values[code - page->first_code];
 }
 

@@ -13,6 +13,7 @@
 typedef struct DictionaryRef
 {
 	RunRef run;
+	uint64 value_bytes; /* before compression */
 	Oid type;
 	uint32 has_null;
 } DictionaryRef;

@@ -15,12 +15,13 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "storage/segment.h"
 
 #define SEGMENT_MAGIC 0x45425543
 #define CACHED_DICTIONARY_VALUES 16384
-#define CACHED_DICTIONARY_BYTES 131072
+#define CACHED_DICTIONARY_BYTES 524288
 
 typedef struct Trailer
 {
@@ -145,6 +146,9 @@ read_segment(Store *store)
 
 		store_check(store, stored[i].kind < ACCUMULATOR_KINDS,
 					"It has an unknown kind of measure.");
+		/* Once a measure is dropped its type can be too, and nothing will ask for it again. */
+		if (!SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(spec.type)))
+			spec.type = InvalidOid;
 		layout_add_accumulator(segment->layout, &spec, NULL);
 	}
 	for (int key = 0; key < segment->nkeys; key++)
@@ -237,7 +241,8 @@ segment_dictionary(Segment *segment, Store *store, int key, Size memory)
 {
 	const DictionaryRef *ref = &segment->keys[key].dictionary;
 
-	if (dictionary_size(ref) > CACHED_DICTIONARY_VALUES || ref->run.bytes > CACHED_DICTIONARY_BYTES)
+	if (dictionary_size(ref) > CACHED_DICTIONARY_VALUES ||
+		ref->value_bytes > CACHED_DICTIONARY_BYTES)
 		return dictionary_open(store, ref, memory);
 	if (segment->dictionaries[key] == NULL)
 	{

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "storage/access_method.h"
 #include "storage/segment.h"
@@ -88,6 +89,26 @@ name_cuboid(const SegmentScan *scan, DimSet keys)
 	return PointerGetDatum(construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
+static void
+require_type(const SegmentScan *scan, Oid type)
+{
+	if (!SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(type)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("segment \"%s\" has values of a type that was dropped",
+					   RelationGetRelationName(scan->base.rs_rd)),
+				errhint("Use REFRESH CUBE, and read the new segment."));
+}
+
+static void
+open_segment(SegmentScan *scan)
+{
+	scan->segment = segment_get(scan->store);
+	for (int key = 0; key < scan->segment->nkeys; key++)
+		require_type(scan, scan->segment->keys[key].dictionary.type);
+	for (int i = 0; i < scan->segment->nmeasures; i++)
+		require_type(scan, scan->segment->measures[i].type);
+}
+
 /* A parallel scan hands out whole cuboids. */
 static bool
 enter_next_cuboid(SegmentScan *scan)
@@ -98,7 +119,7 @@ enter_next_cuboid(SegmentScan *scan)
 
 	leave_cuboid(scan);
 	if (scan->segment == NULL)
-		scan->segment = segment_get(scan->store);
+		open_segment(scan);
 	if (cuboid >= (uint64) scan->segment->ncuboids)
 		return false;
 

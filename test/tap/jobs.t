@@ -82,6 +82,15 @@ like(slurp_file($node->logfile), qr/ERROR:.*"missing".*CONTEXT:[ ]+cubeext[ ]job
 $listener->quit;
 eventually('count(*) = 3 FROM cubeext.jobs', 'the history is bounded');
 
+# The job that finished last is remembered, however early it was submitted.
+$node->append_conf('postgresql.conf', 'cubeext.max_jobs = 2');
+$node->reload;
+($gate, $job) = start_stuck_job();
+sql('SELECT cubeext.wait(' . submit('REFRESH CUBE d') . ')') for 1 .. 4;
+$gate->quit;
+sql("SELECT cubeext.wait($job)");
+eventually("count(*) = 3 AND min(job) = $job FROM cubeext.jobs", 'the history is trimmed by finishing time');
+
 # The launcher takes the only slot.
 $node->append_conf('postgresql.conf', "max_worker_processes = 1\nmax_logical_replication_workers = 0");
 $node->restart;
