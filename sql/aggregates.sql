@@ -31,7 +31,8 @@ INSERT INTO numbers VALUES
   (4, NULL, NULL, NULL, NULL),
   (5, -1, 'Infinity', 0.5, 0.5), (5, 1, '-Infinity', 0.25, 0.25),
   (6, 99999999, 9223372036854775807, 1, 1), (6, 1, -0.0000000000000001, 1, 1),
-  (7, 5, 999999999999.999999, 1, 1), (7, 5, -1000000000000, 1, 1), (7, 5, 0.00, 1, 1);
+  (7, 5, 999999999999.999999, 1, 1), (7, 5, -1000000000000, 1, 1), (7, 5, 0.00, 1, 1),
+  (8, 0, 1.25, 0, 0), (8, 0, 1.5, 0, 0), (8, 0, NULL, 0, 0), (9, 0, 1.5, 0, 0), (9, 0, NULL, 0, 0), (10, 0, 10000000000000000, 0, 0);
 CREATE CUBE n FROM numbers DIMENSIONS (g)
   MEASURES (sum(i), min(i), max(i), sum(n), min(n), max(n), sum(n * n - i), sum(f), min(f), max(f), sum(r), min(r), max(r));
 SELECT source('SELECT g, sum(i) a, avg(i) b, min(i) c, max(i) d FROM numbers GROUP BY 1');

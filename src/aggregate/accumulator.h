@@ -64,7 +64,7 @@ typedef struct AccumulatorKind
 				 const int64 **lanes);
 
 	/* The value of a group that has some non-NULL input. Float sums give a float8. */
-	Datum (*finish)(const Accumulator *accumulator, const int64 *state);
+	Datum (*finish)(const Accumulator *accumulator, const int64 *state, int64 rows);
 
 	BoxMerge merge; /* for a LANE_BOX; its argument is the accumulator */
 } AccumulatorKind;

@@ -34,7 +34,7 @@ load_nulls(const Accumulator *accumulator, const Vector *input, int rows, const 
 }
 
 static Datum
-finish_count(const Accumulator *accumulator, const int64 *state)
+finish_count(const Accumulator *accumulator, const int64 *state, int64 rows)
 {
 	return Int64GetDatum(state[0]);
 }

@@ -28,6 +28,15 @@ vector_decimal(const Vector *vector, int row, int64 *mantissa, int *scale)
 	return true;
 }
 
+/* Converts a whole vector, unless some value is no decimal. */
+extern bool vector_to_decimals(const Vector *numerics, int rows, Datum *mantissas, int8 *scales);
+
+/* The scale that all rows of a vector of decimals have, or -1. */
+extern int vector_common_scale(const Vector *vector, int rows);
+
+/* Every row's magnitude is below two to this power. */
+extern int vector_magnitude_bits(const Vector *vector, int rows);
+
 extern Datum vector_numeric(const Vector *vector, int row);
 
 #endif

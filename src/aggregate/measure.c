@@ -217,7 +217,8 @@ finish_accumulator(const Accumulator *accumulator, const Batch *batch, int row)
 
 		state[i] = lane ? lane[row] : lane_identity(accumulator->kind->ops[i]);
 	}
-	return accumulator->kind->finish(accumulator, state);
+	return accumulator->kind->finish(accumulator, state,
+									 batch->lanes[0] ? batch->lanes[0][row] : 0);
 }
 
 static Datum

@@ -22,7 +22,7 @@ load_integers(const Accumulator *accumulator, const Vector *input, int rows, con
 }
 
 static Datum
-finish_integers(const Accumulator *accumulator, const int64 *state)
+finish_integers(const Accumulator *accumulator, const int64 *state, int64 rows)
 {
 	return Int64GetDatum(state[0]);
 }
@@ -45,7 +45,8 @@ enum
 	LANE_UNITS,
 	LANE_HIGH,
 	LANE_TOP,
-	LANE_SCALE,
+	LANE_OTHER_ROWS, /* NULL, or of another scale than NUMERIC_SHIFT */
+	LANE_SCALE,		 /* the largest among those */
 	LANE_REST,
 	DECIMAL_LANES
 };
@@ -71,7 +72,9 @@ load_decimal(const Accumulator *accumulator, const int64 **lanes, int row, int64
 {
 	int digits = scale - NUMERIC_SHIFT; /* after the units */
 
-	if (scale > 0)
+	if (digits != 0)
+		sparse_lane(accumulator, lanes, LANE_OTHER_ROWS)[row] = 1;
+	if (digits != 0 && scale > 0)
 		sparse_lane(accumulator, lanes, LANE_SCALE)[row] = scale;
 	if (digits <= 0)
 	{
@@ -87,9 +90,25 @@ load_decimal(const Accumulator *accumulator, const int64 **lanes, int row, int64
 	load_units(accumulator, lanes, row, mantissa / powers_of_ten[digits]);
 }
 
+/* Everyday money is its own lane already. */
+static bool
+load_hundredths(const Vector *input, int rows, const int64 **lanes)
+{
+
+	if (vector_common_scale(input, rows) != NUMERIC_SHIFT ||
+		INT64CONST(1) << Min(vector_magnitude_bits(input, rows), 62) > LIMB)
+		return false;
+
+	lanes[LANE_UNITS] = (const int64 *) input->values;
+
+	return true;
+}
+
 static void
 load_decimals(const Accumulator *accumulator, const Vector *input, int rows, const int64 **lanes)
 {
+	if (input->nulls == NULL && load_hundredths(input, rows, lanes))
+		return;
 	for (int i = 0; i < rows; i++)
 	{
 		int64 mantissa;
@@ -97,13 +116,15 @@ load_decimals(const Accumulator *accumulator, const Vector *input, int rows, con
 
 		if (accumulator->type.oid == INT8OID)
 			load_units(accumulator, lanes, i, DatumGetInt64(input->values[i]));
-		else if (vector_is_null(input, i))
-			continue;
-		else if (vector_decimal(input, i, &mantissa, &scale))
+		else if (!vector_is_null(input, i) && vector_decimal(input, i, &mantissa, &scale))
 			load_decimal(accumulator, lanes, i, mantissa, scale);
 		else
-			sparse_lane(accumulator, lanes, LANE_REST)[i] =
-				(int64) box_value(&accumulator->type, input->values[i]);
+		{
+			sparse_lane(accumulator, lanes, LANE_OTHER_ROWS)[i] = 1;
+			if (!vector_is_null(input, i))
+				sparse_lane(accumulator, lanes, LANE_REST)[i] =
+					(int64) box_value(&accumulator->type, input->values[i]);
+		}
 	}
 }
 
@@ -145,18 +166,21 @@ limbs_to_numeric(const int64 *state, int shift, int scale)
 }
 
 static Datum
-finish_decimals(const Accumulator *accumulator, const int64 *state)
+finish_decimals(const Accumulator *accumulator, const int64 *state, int64 rows)
 {
 	int shift = accumulator->type.oid == INT8OID ? 0 : NUMERIC_SHIFT;
-	Numeric sum = limbs_to_numeric(state, shift, (int) Max(state[LANE_SCALE], 0));
+	int least_scale = state[LANE_OTHER_ROWS] < rows ? shift : 0;
+	Numeric sum = limbs_to_numeric(state, shift, (int) Max(state[LANE_SCALE], least_scale));
 	const Box *rest = (const Box *) state[LANE_REST];
 
 	return NumericGetDatum(rest ? numeric_add_opt_error(sum, (Numeric) rest->data, NULL) : sum);
 }
 
 const AccumulatorKind decimal_sum_accumulator = {
-	DECIMAL_LANES,	{LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_MAX, LANE_BOX},
-	load_decimals,	finish_decimals,
+	DECIMAL_LANES,
+	{LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_MAX, LANE_BOX},
+	load_decimals,
+	finish_decimals,
 	merge_numerics,
 };
 
@@ -182,7 +206,7 @@ load_floats(const Accumulator *accumulator, const Vector *input, int rows, const
 }
 
 static Datum
-finish_floats(const Accumulator *accumulator, const int64 *state)
+finish_floats(const Accumulator *accumulator, const int64 *state, int64 rows)
 {
 	if (!isfinite(lane_to_float(state[0])) && state[1] == 0)
 		float_overflow_error();

@@ -112,6 +112,18 @@ apply_floats(char symbol, const int64 *left, const int64 *right, int rows, int64
 static bool
 apply_decimals(char symbol, const Vector *left, const Vector *right, int rows, Vector *result)
 {
+	int left_scale = symbol == 0 ? 0 : vector_common_scale(left, rows);
+	int right_scale = symbol == 0 ? 0 : vector_common_scale(right, rows);
+	int common = symbol == '*' ? left_scale + right_scale : left_scale;
+
+	/* Where no row needs rescaling, this is arithmetic on integers. */
+	if (left_scale >= 0 && right_scale >= 0 && (symbol == '*' || left_scale == right_scale) &&
+		common <= MAX_DECIMAL_SCALE)
+	{
+		memset(result->scales, common, rows);
+		return apply_integers(&(Arithmetic){symbol, INT8OID, INT8OID}, (int64 *) left->values,
+							  (int64 *) right->values, rows, (int64 *) result->values);
+	}
 	for (int i = 0; i < rows; i++)
 	{
 		int64 a = (int64) left->values[i];
@@ -119,7 +131,7 @@ apply_decimals(char symbol, const Vector *left, const Vector *right, int rows, V
 		int a_scale = 0;
 		int b_scale;
 
-		if (symbol != 0 && !vector_is_null(result, i))
+		if (!vector_is_null(result, i))
 		{
 			if (!vector_decimal(left, i, &a, &a_scale) || !vector_decimal(right, i, &b, &b_scale))
 				return false;

@@ -15,6 +15,7 @@
 #define ARRAY_CELLS_PER_KEY 6
 #define SMALL_ARRAY_CELLS 65536
 #define PREFETCH_DISTANCE 16
+#define FIRST_HASH 1
 
 /* Equality is that of images, or else the operator's; the arrays are by JoinSide. */
 typedef struct KeyColumn
@@ -156,12 +157,18 @@ describe(const KeyColumn *column, Datum value)
 	return (StoredValue){value, image_word(image), image.size};
 }
 
+static inline uint64
+mix_key(uint64 hash, uint64 word)
+{
+	return hash_word(hash + word) | 1;
+}
+
 /* The high half picks a slot, and the low half a partition. Zero stands for a NULL key. */
 static void
 hash_keys(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
 {
 	for (int i = 0; i < keys->rows; i++)
-		hashes[i] = 1;
+		hashes[i] = FIRST_HASH;
 	for (int c = 0; c < index->ncolumns; c++)
 	{
 		KeyColumn *column = unconstify(KeyColumn *, &index->columns[c]);
@@ -173,12 +180,11 @@ hash_keys(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
 			if (hashes[i] == 0 || vector_is_null(keys->columns[c], i))
 				hashes[i] = 0;
 			else if (column->by_image)
-				hashes[i] = hash_word(hashes[i] + describe(column, value).word) | 1;
+				hashes[i] = mix_key(hashes[i], describe(column, value).word);
 			else
-				hashes[i] = hash_word(hashes[i] +
-									  DatumGetUInt32(FunctionCall1Coll(&column->hash[keys->side],
-																	   column->collation, value))) |
-							1;
+				hashes[i] =
+					mix_key(hashes[i], DatumGetUInt32(FunctionCall1Coll(&column->hash[keys->side],
+																		column->collation, value)));
 		}
 	}
 }
@@ -352,6 +358,45 @@ probe_cells(const JoinIndex *index, const Vector *keys, int rows, uint32 *restri
 		entries[i] = keys->nulls[i] ? 0 : entries[i];
 }
 
+/* The usual text key: one column, and short enough that its word and size decide. False if some are
+ * not. */
+static bool
+probe_short_strings(const JoinIndex *index, const Vector *keys, int rows, uint32 *restrict entries)
+{
+	const Size slot_size = sizeof(uint64) + sizeof(StoredValue);
+	const char *slots = index->slots;
+	uint64 mask = (UINT64CONST(1) << index->slot_bits) - 1;
+	int shift = 64 - index->slot_bits;
+	uint64 words[BATCH_ROWS];
+	uint64 homes[BATCH_ROWS];
+	uint8 sizes[BATCH_ROWS];
+
+	for (int i = 0; i < rows; i++)
+	{
+		const char *key = DatumGetPointer(keys->values[i]);
+
+		if (unlikely(!VARATT_IS_1B(key) || VARSIZE_1B(key) - 1U > sizeof(uint64) ||
+					 VARATT_IS_1B_E(key)))
+			return false;
+		sizes[i] = VARSIZE_1B(key) - 1;
+		words[i] = image_word((Image){VARDATA_1B(key), sizes[i]});
+		homes[i] = mix_key(FIRST_HASH, words[i]) >> shift;
+		__builtin_prefetch(slots + slot_size * homes[i]);
+		__builtin_prefetch(slots + slot_size * homes[i] + PG_CACHE_LINE_SIZE / 2);
+	}
+	for (int i = 0; i < rows; i++)
+		for (uint64 position = homes[i];; position = (position + 1) & mask)
+		{
+			const uint64 *slot = (const uint64 *) (slots + slot_size * position);
+			const StoredValue *stored = (const StoredValue *) (slot + 1);
+
+			entries[i] = (uint32) *slot & ~WEAK_ENTRY;
+			if ((stored->word == words[i] && stored->size == sizes[i]) || *slot == 0)
+				break;
+		}
+	return true;
+}
+
 void
 join_index_probe(const JoinIndex *index, const JoinBatch *keys, uint32 *entries)
 {
@@ -362,6 +407,10 @@ join_index_probe(const JoinIndex *index, const JoinBatch *keys, uint32 *entries)
 		probe_cells(index, keys->columns[0], keys->rows, entries);
 		return;
 	}
+	if (index->ncolumns == 1 && index->columns[0].by_image &&
+		index->columns[0].own_type.length == -1 && keys->columns[0]->nulls == NULL &&
+		probe_short_strings(index, keys->columns[0], keys->rows, entries))
+		return;
 	hash_keys(index, keys, hashes);
 	for (int i = 0; i < keys->rows; i++)
 	{

@@ -17,6 +17,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
+#include "aggregate/decimal.h"
 #include "aggregate/interner.h"
 #include "source/vector_expr.h"
 
@@ -36,7 +37,8 @@ typedef struct Memo
 struct VectorExpr
 {
 	ValueType type;
-	const Vector *ready; /* a column or a constant, which needs no work */
+	const Vector *ready; /* a column or a constant */
+	bool as_decimals;	 /* convert it if possible */
 
 	Arithmetic arithmetic;
 	VectorExpr *left; /* set if there is a kernel */
@@ -134,6 +136,7 @@ compile(Expr *source, ColumnResolver resolver, bool decimals)
 		}
 		prepare_evaluator(expression, source, resolver);
 	}
+	expression->as_decimals = decimals && expression->type.oid == NUMERICOID;
 	return expression;
 }
 
@@ -222,11 +225,22 @@ evaluate_kernel(VectorExpr *expression, int rows)
 	return true;
 }
 
+static const Vector *
+convert_to_decimals(VectorExpr *expression, int rows)
+{
+	Vector *decimals = palloc_object(Vector);
+
+	*decimals = (Vector){palloc_array(Datum, rows), expression->ready->nulls, expression->scales};
+	return vector_to_decimals(expression->ready, rows, decimals->values, decimals->scales)
+			   ? decimals
+			   : expression->ready;
+}
+
 const Vector *
 vector_expr_evaluate(VectorExpr *expression, int rows)
 {
 	if (expression->ready != NULL)
-		return expression->ready;
+		return expression->as_decimals ? convert_to_decimals(expression, rows) : expression->ready;
 	if (expression->left != NULL && evaluate_kernel(expression, rows))
 		return &expression->result;
 

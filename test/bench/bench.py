@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import build_targets
@@ -10,29 +12,26 @@ import extreme_targets
 import query_targets
 from harness import Workload, ssb_cube
 
-TARGETS = ("Q1", "B1", "B2", "B3", "B4", "typed", "overlap", "extremes")
+BUILD_TARGETS = ("B1", "B2", "B3", "B4")
+TARGETS = ("Q1", *BUILD_TARGETS, "overlap", "extremes")
+FORMS = ("public", "typed")
 
 
-def run(target: str, scales: list[int], folder: Path) -> None:
-    if target == "B4":
-        build_targets.b4(Workload(min(scales), folder), Workload(max(scales), folder))
-    elif target == "extremes":
-        extreme_targets.extremes(Workload(min(scales), folder))
-    elif target == "overlap":
-        for form in ("public", "shuffled"):
-            build_targets.overlap(Workload(min(scales), folder, form))
-    elif target == "B2":
-        build_targets.b2(Workload(max(scales), folder))
+def run(target: str, scales: list[int], workload: Callable[[int], Workload]) -> None:
+    if target == "B2":
+        build_targets.b2(workload(max(scales)))
     elif target == "B3":
         for name in ("ssb_wide", "ssb_general"):
-            build_targets.b3(Workload(max(scales), folder), name, ssb_cube(name))
-    elif target == "typed":
-        workload = Workload(min(scales), folder, "typed")
-        build_targets.b1(workload)
-        build_targets.b3(workload, "ssb_wide", ssb_cube("ssb_wide"))
+            build_targets.b3(workload(max(scales)), name, ssb_cube(name))
+    elif target == "B4":
+        build_targets.b4(workload(min(scales)), workload(max(scales)))
+    elif target == "overlap":
+        build_targets.overlap(workload(min(scales)))
+    elif target == "extremes":
+        extreme_targets.extremes(workload(min(scales)))
     else:
         for scale in scales:
-            (query_targets.q1 if target == "Q1" else build_targets.b1)(Workload(scale, folder))
+            (query_targets.q1 if target == "Q1" else build_targets.b1)(workload(scale))
 
 
 def main() -> None:
@@ -40,9 +39,12 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, required=True, help="where DuckDB keeps its files")
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS, help="for B1 to B4")
     arguments = parser.parse_args()
     for target in arguments.targets:
-        run(target, arguments.scales, arguments.folder)
+        forms = ["public", "shuffled"] if target == "overlap" else ["public"]
+        for form in arguments.forms if target in BUILD_TARGETS else forms:
+            run(target, arguments.scales, partial(Workload, folder=arguments.folder, form=form))
 
 
 if __name__ == "__main__":

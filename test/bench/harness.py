@@ -113,7 +113,7 @@ class Workload:
         postgres.run("CREATE EXTENSION IF NOT EXISTS cubeext")
         postgres.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
         if not postgres.run(f"SELECT 1 FROM pg_namespace WHERE nspname = '{self.form}'"):
-            postgres.psql("-f", str(SSB / "variants.sql"))
+            postgres.psql("-f", str(SSB / f"{self.form}.sql"))
         for table in TABLES:
             postgres.run(f"SELECT pg_prewarm('{table}')")
         return postgres

@@ -1,6 +1,5 @@
--- Other forms of the benchmark's tables, each in a schema that goes before public on the path.
+-- The benchmark's tables with text join keys and numeric measures.
 
--- Text join keys and numeric measures.
 CREATE SCHEMA typed;
 CREATE TABLE typed.customer AS
 SELECT 'C' || c_custkey AS c_custkey, c_city, c_nation, c_region, c_mktsegment FROM customer;
@@ -16,10 +15,4 @@ SELECT lo_orderkey, 'C' || lo_custkey AS lo_custkey, 'P' || lo_partkey AS lo_par
        (lo_supplycost * 0.01)::numeric(12, 2) AS lo_supplycost, lo_shipmode
 FROM lineorder;
 
--- Rows in no order.
-CREATE SCHEMA shuffled;
-CREATE TABLE shuffled.lineorder AS
-SELECT * FROM lineorder ORDER BY hashint8(lo_orderkey * 8 + lo_linenumber);
-
-VACUUM (FREEZE, ANALYZE) typed.customer, typed.supplier, typed.part, typed.lineorder,
-    shuffled.lineorder;
+VACUUM (FREEZE, ANALYZE) typed.customer, typed.supplier, typed.part, typed.lineorder;
