@@ -136,8 +136,10 @@ change_draft(Draft *draft, const CubeStatement *statement)
 void
 alter_cube(CubeStatement *statement)
 {
-	bool changes_view =
-		statement->dimensions != NIL || statement->measures != NIL || statement->member != NULL;
+	bool changes_view = statement->kind == ALTER_CUBE_ADD_DIMENSION ||
+						statement->kind == ALTER_CUBE_DROP_DIMENSION ||
+						statement->kind == ALTER_CUBE_ADD_MEASURE ||
+						statement->kind == ALTER_CUBE_DROP_MEASURE;
 	Oid oid = lock_owned_cube(statement->name,
 							  changes_view || statement->view_statement ? AccessExclusiveLock
 																		: MAINTENANCE_LOCK,

@@ -26,7 +26,7 @@ dimset_of(int member)
 static inline DimSet
 dimset_first(int count)
 {
-	return count >= MAX_KEYS ? ~(DimSet) 0 : dimset_of(count) - 1;
+	return (unsigned) count >= MAX_KEYS ? ~(DimSet) 0 : dimset_of(count) - 1;
 }
 
 static inline bool
