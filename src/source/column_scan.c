@@ -96,8 +96,8 @@ column_scan_create(Oid table, Snapshot snapshot)
 	scan->snapshot = snapshot;
 	scan->strategy = GetAccessStrategy(BAS_BULKREAD);
 	scan->by_attribute = palloc_array(Column *, MaxHeapAttributeNumber);
-	scan->copies =
-		AllocSetContextCreate(CurrentMemoryContext, "cubeext column copies", 65536, 65536, 1048576);
+	scan->copies = AllocSetContextCreate(CurrentMemoryContext, "cubeext column copies", 262144,
+										 65536, 1048576);
 	pg_prng_seed(&scan->random, 1);
 	return scan;
 }

@@ -27,13 +27,12 @@ typedef struct KeyColumn
 	FmgrInfo equals_own[2];
 } KeyColumn;
 
-/* A value of up to eight bytes is compared without following its pointer. */
-typedef struct StoredValue
-{
-	Datum value;
-	uint64 word;
-	uint32 size;
-} StoredValue;
+/*
+ * A slot has one word for each column of its key. That is the value itself, or
+ * an image of up to seven bytes with its size and a set low bit, or else a
+ * pointer to a copy.
+ */
+#define MAX_INLINE_BYTES 7
 
 struct JoinIndex
 {
@@ -89,7 +88,7 @@ join_index_create(List *join_keys)
 	index->highest = PG_INT64_MIN;
 	foreach_ptr(JoinKey, key, join_keys)
 		prepare_column(&index->columns[index->ncolumns++], key);
-	index->slot_size = sizeof(uint64) + sizeof(StoredValue) * index->ncolumns;
+	index->slot_size = sizeof(uint64) * (1 + index->ncolumns);
 	return index;
 }
 
@@ -146,15 +145,34 @@ join_index_memory(const JoinIndex *index)
 	return MemoryContextMemAllocated(index->context, false);
 }
 
-static inline StoredValue
-describe(const KeyColumn *column, Datum value)
+static inline uint64
+inline_image(Image image)
+{
+	const uint8 *bytes = (const uint8 *) image.data;
+	uint64 word = image_word(image);
+
+	/* That has the last four bytes in its low half; up to three more come first. */
+	if (image.size >= 4)
+		word = (uint64) (bytes[0] | bytes[1] << 8 | bytes[2] << 16) << 32 | (uint32) word;
+	return word << 8 | image.size << 1 | 1;
+}
+
+static inline bool
+is_inline(const KeyColumn *column, uint64 word)
+{
+	return column->by_image && (column->own_type.by_value || (word & 1) != 0);
+}
+
+/* The word for a value that needs no copy; for a longer image, an even hash. */
+static inline uint64
+key_word(const KeyColumn *column, Datum value)
 {
 	if (column->own_type.by_value || !column->by_image)
-		return (StoredValue){value, value, 0};
+		return value;
 
 	Image image = value_image(&column->own_type, value);
 
-	return (StoredValue){value, image_word(image), image.size};
+	return image.size <= MAX_INLINE_BYTES ? inline_image(image) : hash_word(image_word(image)) << 1;
 }
 
 static inline uint64
@@ -180,7 +198,7 @@ hash_keys(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
 			if (hashes[i] == 0 || vector_is_null(keys->columns[c], i))
 				hashes[i] = 0;
 			else if (column->by_image)
-				hashes[i] = mix_key(hashes[i], describe(column, value).word);
+				hashes[i] = mix_key(hashes[i], key_word(column, value));
 			else
 				hashes[i] =
 					mix_key(hashes[i], DatumGetUInt32(FunctionCall1Coll(&column->hash[keys->side],
@@ -216,22 +234,22 @@ slot_at(const JoinIndex *index, uint64 position)
 }
 
 static inline bool
-keys_equal(const JoinIndex *index, const StoredValue *stored, const JoinBatch *keys, int row)
+keys_equal(const JoinIndex *index, const uint64 *stored, const JoinBatch *keys, int row)
 {
 	for (int c = 0; c < index->ncolumns; c++)
 	{
 		KeyColumn *column = unconstify(KeyColumn *, &index->columns[c]);
-		StoredValue wanted = describe(column, keys->columns[c]->values[row]);
+		Datum value = keys->columns[c]->values[row];
+		bool equal;
 
 		if (!column->by_image)
-		{
-			if (!DatumGetBool(FunctionCall2Coll(&column->equals_own[keys->side], column->collation,
-												wanted.value, stored[c].value)))
-				return false;
-		}
-		else if (wanted.word != stored[c].word || wanted.size != stored[c].size ||
-				 (wanted.size > 8 &&
-				  value_compare(&column->own_type, wanted.value, stored[c].value) != 0))
+			equal = DatumGetBool(FunctionCall2Coll(&column->equals_own[keys->side],
+												   column->collation, value, stored[c]));
+		else if (is_inline(column, stored[c]))
+			equal = key_word(column, value) == stored[c];
+		else
+			equal = value_compare(&column->own_type, value, stored[c]) == 0;
+		if (!equal)
 			return false;
 	}
 	return true;
@@ -245,8 +263,8 @@ find_slot(const JoinIndex *index, const JoinBatch *keys, int row, uint64 hash)
 	{
 		uint64 *slot = slot_at(index, position);
 
-		if (*slot == 0 || ((*slot ^ hash) <= PG_UINT32_MAX &&
-						   keys_equal(index, (StoredValue *) (slot + 1), keys, row)))
+		if (*slot == 0 ||
+			((*slot ^ hash) <= PG_UINT32_MAX && keys_equal(index, slot + 1, keys, row)))
 			return slot;
 	}
 }
@@ -276,18 +294,18 @@ static void
 fill_slot(JoinIndex *index, uint64 *slot, const JoinBatch *keys, int row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(index->context);
-	StoredValue *stored = (StoredValue *) (slot + 1);
+	uint64 *stored = slot + 1;
 
 	for (int c = 0; c < index->ncolumns; c++)
 	{
 		const KeyColumn *column = &index->columns[c];
 
-		stored[c] = describe(column, keys->columns[c]->values[row]);
-		if (!column->by_image || stored[c].size > 8)
-			stored[c].value = value_copy(&column->own_type, stored[c].value);
+		stored[c] = key_word(column, keys->columns[c]->values[row]);
+		if (!is_inline(column, stored[c]))
+			stored[c] = value_copy(&column->own_type, keys->columns[c]->values[row]);
 	}
 	MemoryContextSwitchTo(caller);
-	if (++index->count > (UINT64CONST(3) << index->slot_bits) / 4)
+	if (++index->count > (UINT64CONST(4) << index->slot_bits) / 5)
 		grow(index);
 }
 
@@ -358,42 +376,34 @@ probe_cells(const JoinIndex *index, const Vector *keys, int rows, uint32 *restri
 		entries[i] = keys->nulls[i] ? 0 : entries[i];
 }
 
-/* The usual text key: one column, and short enough that its word and size decide. False if some are
- * not. */
+/* The usual text key: one column, and short enough to be inline. False if some are not. */
 static bool
 probe_short_strings(const JoinIndex *index, const Vector *keys, int rows, uint32 *restrict entries)
 {
-	const Size slot_size = sizeof(uint64) + sizeof(StoredValue);
-	const char *slots = index->slots;
+	const uint64 *slots = (const uint64 *) index->slots;
 	uint64 mask = (UINT64CONST(1) << index->slot_bits) - 1;
 	int shift = 64 - index->slot_bits;
 	uint64 words[BATCH_ROWS];
 	uint64 homes[BATCH_ROWS];
-	uint8 sizes[BATCH_ROWS];
 
 	for (int i = 0; i < rows; i++)
 	{
 		const char *key = DatumGetPointer(keys->values[i]);
 
-		if (unlikely(!VARATT_IS_1B(key) || VARSIZE_1B(key) - 1U > sizeof(uint64) ||
-					 VARATT_IS_1B_E(key)))
+		if (unlikely(!VARATT_IS_1B(key) || VARSIZE_1B(key) - 1U > MAX_INLINE_BYTES))
 			return false;
-		sizes[i] = VARSIZE_1B(key) - 1;
-		words[i] = image_word((Image){VARDATA_1B(key), sizes[i]});
+		words[i] = inline_image((Image){VARDATA_1B(key), VARSIZE_1B(key) - 1});
 		homes[i] = mix_key(FIRST_HASH, words[i]) >> shift;
-		__builtin_prefetch(slots + slot_size * homes[i]);
-		__builtin_prefetch(slots + slot_size * homes[i] + PG_CACHE_LINE_SIZE / 2);
+		__builtin_prefetch(&slots[2 * homes[i]]);
 	}
 	for (int i = 0; i < rows; i++)
-		for (uint64 position = homes[i];; position = (position + 1) & mask)
-		{
-			const uint64 *slot = (const uint64 *) (slots + slot_size * position);
-			const StoredValue *stored = (const StoredValue *) (slot + 1);
+	{
+		uint64 position = homes[i];
 
-			entries[i] = (uint32) *slot & ~WEAK_ENTRY;
-			if ((stored->word == words[i] && stored->size == sizes[i]) || *slot == 0)
-				break;
-		}
+		while (slots[2 * position + 1] != words[i] && slots[2 * position] != 0)
+			position = (position + 1) & mask;
+		entries[i] = (uint32) slots[2 * position] & ~WEAK_ENTRY;
+	}
 	return true;
 }
 
