@@ -86,7 +86,7 @@ value_image(const ValueType *type, Datum value)
 
 	if (type->length != -1)
 		return (Image){(char *) pointer,
-					   type->length > 0 ? type->length : strlen((char *) pointer) + 1};
+					   type->length > 0 ? (Size) type->length : strlen((char *) pointer) + 1};
 	if (unlikely(VARATT_IS_EXTERNAL(pointer) || VARATT_IS_COMPRESSED(pointer)))
 		pointer = pg_detoast_datum_packed(pointer);
 	return (Image){VARDATA_ANY(pointer), VARSIZE_ANY_EXHDR(pointer)};
