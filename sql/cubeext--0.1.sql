@@ -23,15 +23,10 @@ CREATE FUNCTION cubeext.cube_scan(internal, VARIADIC "any") RETURNS SETOF record
 
 -- The catalogs are materialized views, which SQL cannot write and publications leave out.
 
-CREATE MATERIALIZED VIEW cubeext.segment_catalog USING heap AS
-SELECT NULL::oid AS cube, NULL::oid AS relation, NULL::boolean AS published,
-       NULL::bigint AS signature, NULL::bigint AS design_identity,
-       NULL::bigint AS rows, NULL::bigint AS size_bytes,
-       NULL::bigint AS source_rows, NULL::bigint AS source_bytes,
-       NULL::integer AS algorithm, NULL::float8 AS overlap_ratio, NULL::bigint AS spills,
-       NULL::timestamptz AS built_at, NULL::float8 AS build_seconds
+CREATE MATERIALIZED VIEW cubeext.manifests USING heap AS
+SELECT NULL::oid AS cube, NULL::bytea AS contents
 WHERE false;
-CREATE INDEX segment_catalog_cube ON cubeext.segment_catalog (cube);
+CREATE UNIQUE INDEX manifests_cube ON cubeext.manifests (cube);
 
 CREATE MATERIALIZED VIEW cubeext.job_catalog USING heap AS
 SELECT NULL::bigint AS id, NULL::oid AS role, NULL::text AS cube_name, NULL::text AS statement,
@@ -53,7 +48,7 @@ BEGIN
         FROM pg_class, aclexplode(relacl) acl
         WHERE relnamespace = 'cubeext'::regnamespace AND acl.grantee <> relowner
     LOOP
-        EXECUTE 'REVOKE ALL ON cubeext.segment_catalog, cubeext.job_catalog, cubeext.job_id FROM '
+        EXECUTE 'REVOKE ALL ON cubeext.manifests, cubeext.job_catalog, cubeext.job_id FROM '
             || grantee;
     END LOOP;
 END
@@ -101,16 +96,23 @@ CREATE FUNCTION cubeext.verify(cube regclass)
 CREATE FUNCTION cubeext.list_cubes()
     RETURNS TABLE (cube regclass, state text, reason text, fact_table regclass, dimensions text[],
                    measures text[], size_bytes bigint, expansion_rate float8,
-                   pending_changes bigint)
+                   pending_changes bigint, upkeep_error text)
     AS 'MODULE_PATHNAME', 'cubeext_list_cubes' LANGUAGE C STABLE;
 CREATE VIEW cubeext.cubes AS SELECT * FROM cubeext.list_cubes();
 
 CREATE FUNCTION cubeext.list_segments()
-    RETURNS TABLE (cube regclass, segment regclass, range_start text, range_end text, rows bigint,
-                   source_rows bigint, size_bytes bigint, algorithm text, overlap_ratio float8,
-                   spills bigint, built_at timestamptz, build_seconds float8)
+    RETURNS TABLE (cube regclass, segment regclass, range_start text, range_end text, nulls boolean,
+                   layers integer, rows bigint, source_rows bigint, size_bytes bigint,
+                   algorithm text, overlap_ratio float8, spills bigint, built_at timestamptz,
+                   build_seconds float8)
     AS 'MODULE_PATHNAME', 'cubeext_list_segments' LANGUAGE C STABLE;
 CREATE VIEW cubeext.segments AS SELECT * FROM cubeext.list_segments();
+
+CREATE FUNCTION cubeext.list_gaps()
+    RETURNS TABLE (cube regclass, range_start text, range_end text, nulls boolean,
+                   dimensions text[], measures text[], reason text)
+    AS 'MODULE_PATHNAME', 'cubeext_list_gaps' LANGUAGE C STABLE;
+CREATE VIEW cubeext.gaps AS SELECT * FROM cubeext.list_gaps();
 
 CREATE FUNCTION cubeext.list_cuboids()
     RETURNS TABLE (cube regclass, dimensions text[], rows bigint, size_bytes bigint)
@@ -138,5 +140,5 @@ SELECT id AS job,
 FROM cubeext.job_catalog
 WHERE pg_has_role(role, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 
-GRANT SELECT ON cubeext.cubes, cubeext.segments, cubeext.cuboids, cubeext.progress, cubeext.jobs
-    TO PUBLIC;
+GRANT SELECT ON cubeext.cubes, cubeext.segments, cubeext.gaps, cubeext.cuboids, cubeext.progress,
+    cubeext.jobs TO PUBLIC;

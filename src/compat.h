@@ -35,6 +35,9 @@
 #define foreach_int(var, list) compat_foreach(int, var, list, lfirst_int)
 #define foreach_oid(var, list) compat_foreach(Oid, var, list, lfirst_oid)
 
+/* A copy of a struct in the current memory context. */
+#define copy_of(pointer) memcpy(palloc(sizeof(*(pointer))), pointer, sizeof(*(pointer)))
+
 /* From 16 there is one ownership test for all objects, and the type of a file's name changes. */
 #define relation_ownercheck(relid, roleid) pg_class_ownercheck(relid, roleid)
 #define schema_aclcheck(schema, roleid, mode) pg_namespace_aclcheck(schema, roleid, mode)

@@ -11,6 +11,7 @@
 #include "storage/shmem.h"
 
 #include "build/progress.h"
+#include "changes/capture.h"
 #include "ddl/statement.h"
 #include "launcher/launcher.h"
 #include "rewrite/rewrite.h"
@@ -51,6 +52,8 @@ _PG_init(void)
 		return;
 
 	settings_init();
+	capture_init();
+	capture_commit_hook = launcher_note_write;
 	rewrite_init();
 	cube_scan_init();
 	utility_hooks_init();

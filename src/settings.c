@@ -17,6 +17,9 @@ int setting_max_cuboids = 32768;
 double setting_overlap_threshold = 1.1;
 int setting_max_jobs = 2;
 int setting_job_history = 1000;
+bool setting_auto_refresh = true;
+int setting_refresh_interval = 1000;
+bool setting_wait_points = false;
 
 static bool preloaded = false;
 
@@ -57,6 +60,16 @@ settings_init(void)
 	DefineCustomIntVariable(
 		"cubeext.job_history", "Sets how many finished jobs each database remembers.", NULL,
 		&setting_job_history, setting_job_history, 1, 1000000, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"cubeext.auto_refresh", "Lets background workers refresh the cubes that have auto_refresh.",
+		NULL, &setting_auto_refresh, setting_auto_refresh, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("cubeext.refresh_interval",
+							"Sets the time between rounds of upkeep while tables change.", NULL,
+							&setting_refresh_interval, setting_refresh_interval, 10, 86400000,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"cubeext.wait_points", "Lets tests stop a refresh midway, with advisory locks.", NULL,
+		&setting_wait_points, setting_wait_points, PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("cubeext");
 	preloaded = true;
 }

@@ -18,6 +18,9 @@ extern int setting_max_cuboids;
 extern double setting_overlap_threshold;
 extern int setting_max_jobs;
 extern int setting_job_history;
+extern bool setting_auto_refresh;
+extern int setting_refresh_interval;
+extern bool setting_wait_points;
 
 extern void settings_init(void);
 

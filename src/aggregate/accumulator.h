@@ -14,7 +14,7 @@
 
 #include "aggregate/batch.h"
 
-#define MAX_ACCUMULATOR_LANES 8
+#define MAX_ACCUMULATOR_LANES 22
 
 /* With more rows, a limb of an exact sum could overflow. */
 #define MAX_SUMMED_ROWS INT64CONST(9000000000)
@@ -63,10 +63,20 @@ typedef struct AccumulatorKind
 	void (*load)(const Accumulator *accumulator, const Vector *input, int rows,
 				 const int64 **lanes);
 
-	/* The value of a group that has some non-NULL input. Float sums give a float8. */
-	Datum (*finish)(const Accumulator *accumulator, const int64 *state, int64 rows);
+	/* The value of a group that has this many non-NULL inputs, at least one. Float sums give a
+	 * float8. */
+	Datum (*finish)(const Accumulator *accumulator, const int64 *state, int64 inputs);
 
 	BoxMerge merge; /* for a LANE_BOX; its argument is the accumulator */
+
+	/* Can an input be taken out again, by negating its lanes? For a box, this is how. */
+	bool subtracts;
+	const Box *(*negate)(const Box *box);
+
+	/* As load(), but each row is a finished value and its count of inputs. NULL if load() will do.
+	 */
+	void (*load_totals)(const Accumulator *accumulator, const Vector *totals, const int64 *inputs,
+						int rows, const int64 **lanes);
 } AccumulatorKind;
 
 extern const AccumulatorKind rows_accumulator;

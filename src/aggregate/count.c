@@ -34,10 +34,19 @@ load_nulls(const Accumulator *accumulator, const Vector *input, int rows, const 
 }
 
 static Datum
-finish_count(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_count(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	return Int64GetDatum(state[0]);
 }
 
-const AccumulatorKind rows_accumulator = {1, {LANE_ADD}, load_rows, finish_count};
-const AccumulatorKind nulls_accumulator = {1, {LANE_ADD}, load_nulls, finish_count};
+static void
+load_counts(const Accumulator *accumulator, const Vector *totals, const int64 *inputs, int rows,
+			const int64 **lanes)
+{
+	lanes[0] = (const int64 *) totals->values;
+}
+
+const AccumulatorKind rows_accumulator = {
+	1, {LANE_ADD}, load_rows, finish_count, .subtracts = true, .load_totals = load_counts};
+const AccumulatorKind nulls_accumulator = {
+	1, {LANE_ADD}, load_nulls, finish_count, .subtracts = true, .load_totals = load_counts};

@@ -57,7 +57,7 @@ load_words(const Accumulator *accumulator, const Vector *input, int rows, const 
 }
 
 static Datum
-finish_word(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_word(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	int64 word = orient(accumulator, state[0]);
 
@@ -105,7 +105,7 @@ load_boxes(const Accumulator *accumulator, const Vector *input, int rows, const 
 }
 
 static Datum
-finish_box(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_box(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	return unbox_value(&accumulator->type, (const Box *) state[0]);
 }
@@ -144,10 +144,10 @@ load_decimals(const Accumulator *accumulator, const Vector *input, int rows, con
 }
 
 static Datum
-finish_decimal(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_decimal(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	if (state[0] == lane_identity(LANE_MAX))
-		return finish_box(accumulator, state + 1, rows);
+		return finish_box(accumulator, state + 1, inputs);
 
 	int64 word = orient(accumulator, state[0]);
 	int scale = (int) Min(word & ((1 << SCALE_BITS) - 1), WORD_SCALE);
@@ -157,7 +157,7 @@ finish_decimal(const Accumulator *accumulator, const int64 *state, int64 rows)
 	if (state[1] == 0)
 		return value;
 	return DirectFunctionCall2(accumulator->spec.is_min ? numeric_smaller : numeric_larger, value,
-							   finish_box(accumulator, state + 1, rows));
+							   finish_box(accumulator, state + 1, inputs));
 }
 
 const AccumulatorKind decimal_extreme_accumulator = {

@@ -75,6 +75,13 @@ interner_reset(Interner *interner)
 		MemoryContextAlloc(interner->context, sizeof(Datum) * slot_count(interner) / 2);
 }
 
+void
+interner_destroy(Interner *interner)
+{
+	MemoryContextDelete(interner->context);
+	pfree(interner);
+}
+
 Size
 interner_memory(const Interner *interner)
 {
@@ -152,6 +159,16 @@ interner_encode_one(Interner *interner, Datum value, bool isnull)
 	if (interner->null_code == NO_CODE)
 		interner->null_code = append_value(interner, (Datum) 0);
 	return interner->null_code;
+}
+
+uint32
+interner_find(const Interner *interner, Datum word)
+{
+	uint64 at = slot_home(interner, word);
+
+	while (interner->slots[at].entry != 0 && interner->slots[at].word != word)
+		at = (at + 1) & (slot_count(interner) - 1);
+	return interner->slots[at].entry - 1;
 }
 
 static inline uint64

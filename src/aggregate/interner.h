@@ -24,11 +24,15 @@ typedef struct Interner
 } Interner;
 
 extern Interner *interner_create(Oid type);
+extern void interner_destroy(Interner *interner);
 extern void interner_reset(Interner *interner);
 extern Size interner_memory(const Interner *interner);
 
 extern void interner_encode(Interner *interner, const Vector *vector, int rows, uint32 *codes);
 extern uint32 interner_encode_one(Interner *interner, Datum value, bool isnull);
+
+/* The code of a value that is passed by value, or NO_CODE. */
+extern uint32 interner_find(const Interner *interner, Datum word);
 
 /* Sorts some of its codes into image order, with NULL first. */
 extern void interner_sort(const Interner *interner, uint32 *codes, uint32 count);

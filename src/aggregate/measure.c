@@ -144,6 +144,52 @@ layout_create(void)
 	return layout;
 }
 
+StateLayout *
+layout_copy(const StateLayout *layout)
+{
+	StateLayout *copy = layout_create();
+
+	for (int i = 1; i < list_length(layout->accumulators); i++)
+		layout_add_accumulator(copy, &layout_accumulator(layout, i)->spec, NULL);
+	return copy;
+}
+
+const Accumulator *
+layout_find_identity(const StateLayout *layout, const AccumulatorSpec *spec)
+{
+	foreach_ptr(Accumulator, other, layout->accumulators)
+		if (other->spec.identity == spec->identity && other->spec.kind == spec->kind)
+			return other;
+	return NULL;
+}
+
+bool
+layout_subtracts(const StateLayout *layout)
+{
+	foreach_ptr(Accumulator, accumulator, layout->accumulators)
+		if (!accumulator->kind->subtracts)
+			return false;
+	return true;
+}
+
+void
+layout_negate(const StateLayout *layout, Batch *batch)
+{
+	for (int l = 0; l < layout->nlanes; l++)
+	{
+		const AccumulatorKind *kind = ((Accumulator *) layout->lanes[l].merge_argument)->kind;
+		const int64 *words = kind->subtracts ? batch->lanes[l] : NULL;
+		int64 *negated = words ? palloc0_array(int64, batch->rows) : NULL;
+
+		for (int i = 0; words != NULL && i < batch->rows; i++)
+			if (words[i] != 0)
+				negated[i] = layout->lanes[l].op == LANE_BOX
+								 ? (int64) kind->negate((const Box *) words[i])
+								 : -words[i];
+		batch->lanes[l] = negated;
+	}
+}
+
 static int
 find_accumulator(const StateLayout *layout, const AccumulatorSpec *spec, const Expr *argument)
 {
@@ -207,7 +253,7 @@ layout_add_measure(StateLayout *layout, const Aggref *call)
 }
 
 static Datum
-finish_accumulator(const Accumulator *accumulator, const Batch *batch, int row)
+finish_accumulator(const Accumulator *accumulator, const Batch *batch, int row, int64 inputs)
 {
 	int64 state[MAX_ACCUMULATOR_LANES];
 
@@ -217,8 +263,7 @@ finish_accumulator(const Accumulator *accumulator, const Batch *batch, int row)
 
 		state[i] = lane ? lane[row] : lane_identity(accumulator->kind->ops[i]);
 	}
-	return accumulator->kind->finish(accumulator, state,
-									 batch->lanes[0] ? batch->lanes[0][row] : 0);
+	return accumulator->kind->finish(accumulator, state, inputs);
 }
 
 static Datum
@@ -236,17 +281,18 @@ Datum
 measure_finish(const StateLayout *layout, Measure measure, const Batch *batch, int row,
 			   bool *isnull)
 {
-	int64 count = DatumGetInt64(finish_accumulator(layout_accumulator(layout, 0), batch, row));
+	int64 count = batch_row_count(batch, row);
 
 	if (measure.nulls >= 0)
 		count -= DatumGetInt64(
-			finish_accumulator(layout_accumulator(layout, measure.nulls), batch, row));
-	*isnull = count == 0 && measure.function != MEASURE_COUNT;
-	if (count == 0 || measure.function == MEASURE_COUNT)
+			finish_accumulator(layout_accumulator(layout, measure.nulls), batch, row, 0));
+	/* Only a segment of changes, read on its own, can have fewer than none. */
+	*isnull = count <= 0 && measure.function != MEASURE_COUNT;
+	if (count <= 0 || measure.function == MEASURE_COUNT)
 		return Int64GetDatum(count);
 
 	const Accumulator *accumulator = layout_accumulator(layout, measure.value);
-	Datum value = finish_accumulator(accumulator, batch, row);
+	Datum value = finish_accumulator(accumulator, batch, row, count);
 
 	if (measure.function == MEASURE_AVG)
 		return average(accumulator, value, count);

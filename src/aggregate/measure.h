@@ -56,6 +56,17 @@ extern Measure layout_add_measure(StateLayout *layout, const Aggref *call);
 extern void layout_add_accumulator(StateLayout *layout, const AccumulatorSpec *spec,
 								   Expr *argument);
 
+/* One with the same accumulators, but without their arguments. */
+extern StateLayout *layout_copy(const StateLayout *layout);
+
+extern bool layout_subtracts(const StateLayout *layout);
+
+/* Turns loaded rows into their deletion. An accumulator that does not subtract gets nothing. */
+extern void layout_negate(const StateLayout *layout, Batch *batch);
+
+extern const Accumulator *layout_find_identity(const StateLayout *layout,
+											   const AccumulatorSpec *spec);
+
 /* The accumulator that computes the same as another layout's, or NULL. */
 extern const Accumulator *layout_find(const StateLayout *layout, const Accumulator *wanted);
 
@@ -69,6 +80,13 @@ static inline RowShape
 layout_shape(const StateLayout *layout, int nkeys)
 {
 	return (RowShape){nkeys, layout->nlanes, layout->lanes};
+}
+
+/* How many fact rows a row stands for. */
+static inline int64
+batch_row_count(const Batch *batch, int row)
+{
+	return batch->lanes[0] ? batch->lanes[0][row] : 0;
 }
 
 /* The aggregate's result for one row. It may point into the batch. */

@@ -12,6 +12,7 @@
 
 #include "aggregate/accumulator.h"
 #include "aggregate/decimal.h"
+#include "aggregate/decimal_rest.h"
 
 /* smallint and integer add up in 64 bits, as they do in PostgreSQL. */
 
@@ -22,17 +23,19 @@ load_integers(const Accumulator *accumulator, const Vector *input, int rows, con
 }
 
 static Datum
-finish_integers(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_integers(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	return Int64GetDatum(state[0]);
 }
 
-const AccumulatorKind integer_sum_accumulator = {1, {LANE_ADD}, load_integers, finish_integers};
+const AccumulatorKind integer_sum_accumulator = {
+	1, {LANE_ADD}, load_integers, finish_integers, .subtracts = true};
 
 /*
  * bigint and numeric are cut into limbs of nine digits, which add up without
  * carries for MAX_SUMMED_ROWS. A numeric is counted in hundredths, so that
- * everyday money takes one lane. What fits no decimal is summed as a numeric.
+ * everyday money takes one lane. The inputs of each other scale are counted,
+ * since a sum has the largest scale among those that are left.
  */
 #define LIMB_DIGITS 9
 #define LIMB INT64CONST(1000000000)
@@ -45,11 +48,16 @@ enum
 	LANE_UNITS,
 	LANE_HIGH,
 	LANE_TOP,
-	LANE_OTHER_ROWS, /* NULL, or of another scale than NUMERIC_SHIFT */
-	LANE_SCALE,		 /* the largest among those */
 	LANE_REST,
-	DECIMAL_LANES
+	LANE_SCALE_COUNTS, /* by scale, without NUMERIC_SHIFT */
+	DECIMAL_LANES = LANE_SCALE_COUNTS + MAX_DECIMAL_SCALE
 };
+
+static inline int
+scale_lane(int scale)
+{
+	return LANE_SCALE_COUNTS + scale - (scale > NUMERIC_SHIFT);
+}
 
 static inline void
 load_units(const Accumulator *accumulator, const int64 **lanes, int row, int128 units)
@@ -73,9 +81,7 @@ load_decimal(const Accumulator *accumulator, const int64 **lanes, int row, int64
 	int digits = scale - NUMERIC_SHIFT; /* after the units */
 
 	if (digits != 0)
-		sparse_lane(accumulator, lanes, LANE_OTHER_ROWS)[row] = 1;
-	if (digits != 0 && scale > 0)
-		sparse_lane(accumulator, lanes, LANE_SCALE)[row] = scale;
+		sparse_lane(accumulator, lanes, scale_lane(scale))[row] = 1;
 	if (digits <= 0)
 	{
 		load_units(accumulator, lanes, row, (int128) mantissa * powers_of_ten[-digits]);
@@ -118,23 +124,32 @@ load_decimals(const Accumulator *accumulator, const Vector *input, int rows, con
 			load_units(accumulator, lanes, i, DatumGetInt64(input->values[i]));
 		else if (!vector_is_null(input, i) && vector_decimal(input, i, &mantissa, &scale))
 			load_decimal(accumulator, lanes, i, mantissa, scale);
-		else
-		{
-			sparse_lane(accumulator, lanes, LANE_OTHER_ROWS)[i] = 1;
-			if (!vector_is_null(input, i))
-				sparse_lane(accumulator, lanes, LANE_REST)[i] =
-					(int64) box_value(&accumulator->type, input->values[i]);
-		}
+		else if (!vector_is_null(input, i))
+			sparse_lane(accumulator, lanes, LANE_REST)[i] = (int64) rest_of_value(input->values[i]);
 	}
 }
 
-static const Box *
-merge_numerics(void *argument, const Box *state, const Box *input)
+/* A total's other inputs are counted as whole numbers, which leaves it its scale. */
+static void
+load_decimal_totals(const Accumulator *accumulator, const Vector *totals, const int64 *inputs,
+					int rows, const int64 **lanes)
 {
-	const Accumulator *accumulator = argument;
-	Numeric sum = numeric_add_opt_error((Numeric) state->data, (Numeric) input->data, NULL);
+	for (int i = 0; i < rows; i++)
+	{
+		int64 mantissa;
+		int scale;
 
-	return box_value(&accumulator->type, NumericGetDatum(sum));
+		if (vector_is_null(totals, i))
+			continue;
+		if (!decimal_from_numeric(totals->values[i], &mantissa, &scale))
+			sparse_lane(accumulator, lanes, LANE_REST)[i] =
+				(int64) rest_of_value(totals->values[i]);
+		else if (accumulator->type.oid == INT8OID)
+			load_units(accumulator, lanes, i, mantissa);
+		else
+			load_decimal(accumulator, lanes, i, mantissa, scale);
+		sparse_lane(accumulator, lanes, scale_lane(0))[i] += inputs[i] - 1;
+	}
 }
 
 /* The units lane counts multiples of 10^-shift. */
@@ -166,31 +181,45 @@ limbs_to_numeric(const int64 *state, int shift, int scale)
 }
 
 static Datum
-finish_decimals(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_decimals(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	int shift = accumulator->type.oid == INT8OID ? 0 : NUMERIC_SHIFT;
-	int least_scale = state[LANE_OTHER_ROWS] < rows ? shift : 0;
-	Numeric sum = limbs_to_numeric(state, shift, (int) Max(state[LANE_SCALE], least_scale));
 	const Box *rest = (const Box *) state[LANE_REST];
+	int rest_scale = 0;
+	int scale = 0;
 
-	return NumericGetDatum(rest ? numeric_add_opt_error(sum, (Numeric) rest->data, NULL) : sum);
+	inputs -= rest ? rest_count(rest, &rest_scale) : 0;
+	for (int other = 0; other <= MAX_DECIMAL_SCALE; other++)
+		if (other != NUMERIC_SHIFT && state[scale_lane(other)] != 0)
+		{
+			inputs -= state[scale_lane(other)];
+			scale = other;
+		}
+	scale = inputs != 0 ? Max(scale, shift) : scale;
+
+	Numeric sum = limbs_to_numeric(state, shift, scale);
+
+	return NumericGetDatum(rest ? rest_add_to(rest, sum, Max(scale, rest_scale)) : sum);
 }
 
 const AccumulatorKind decimal_sum_accumulator = {
-	DECIMAL_LANES,
-	{LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_ADD, LANE_MAX, LANE_BOX},
-	load_decimals,
-	finish_decimals,
-	merge_numerics,
+	.nlanes = DECIMAL_LANES,
+	.ops = {[LANE_REST] = LANE_BOX}, /* the others add */
+	.load = load_decimals,
+	.finish = finish_decimals,
+	.merge = rest_merge,
+	.subtracts = true,
+	.negate = rest_negate,
+	.load_totals = load_decimal_totals,
 };
 
 /* Floats also count their NaNs and infinities, to tell those from an overflow. */
 
-static void
-load_floats(const Accumulator *accumulator, const Vector *input, int rows, const int64 **lanes)
+static inline void
+load_reals_or_doubles(const Accumulator *accumulator, const Vector *input, int rows,
+					  const int64 **lanes, bool is_real)
 {
 	int64 *sums = sparse_lane(accumulator, lanes, 0);
-	bool is_real = accumulator->type.oid == FLOAT4OID;
 
 	for (int i = 0; i < rows; i++)
 	{
@@ -205,8 +234,21 @@ load_floats(const Accumulator *accumulator, const Vector *input, int rows, const
 	}
 }
 
+static void
+load_floats(const Accumulator *accumulator, const Vector *input, int rows, const int64 **lanes)
+{
+	load_reals_or_doubles(accumulator, input, rows, lanes, accumulator->type.oid == FLOAT4OID);
+}
+
+static void
+load_float_totals(const Accumulator *accumulator, const Vector *totals, const int64 *inputs,
+				  int rows, const int64 **lanes)
+{
+	load_reals_or_doubles(accumulator, totals, rows, lanes, false);
+}
+
 static Datum
-finish_floats(const Accumulator *accumulator, const int64 *state, int64 rows)
+finish_floats(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
 	if (!isfinite(lane_to_float(state[0])) && state[1] == 0)
 		float_overflow_error();
@@ -214,4 +256,4 @@ finish_floats(const Accumulator *accumulator, const int64 *state, int64 rows)
 }
 
 const AccumulatorKind float_sum_accumulator = {
-	2, {LANE_FLOAT_ADD, LANE_ADD}, load_floats, finish_floats};
+	2, {LANE_FLOAT_ADD, LANE_ADD}, load_floats, finish_floats, .load_totals = load_float_totals};

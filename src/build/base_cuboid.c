@@ -81,7 +81,7 @@ build_base_cuboid(Team *team, CuboidWork *work)
 		choose_bounds(self, work, &shape);
 	pg_atomic_write_u32(&work->next, 0);
 	progress_enter_phase(PHASE_BASE, work->base_parts);
-	team_run(team, PHASE_BASE, work, work_size(work->ntasks, work->nsplits, false),
+	team_run(team, PHASE_BASE, work, work_size(work->ntasks, work->nsplits, 0, false),
 			 work->base_parts);
 
 	RunWriter *writer = task_writer(self, task, &shape);

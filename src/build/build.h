@@ -1,34 +1,50 @@
 /*
  * build.h
- *	  Builds and refreshes cubes.
+ *	  Writes a cube's layers: from fact rows, from logged changes, or from other layers.
+ *
+ * Nothing here touches the manifest.
  */
 #ifndef CUBEEXT_BUILD_H
 #define CUBEEXT_BUILD_H
 
-#include "changes/coverage.h"
+#include "nodes/pg_list.h"
 
-/*
- * build.c. Writes a new segment from the active snapshot, without publishing
- * it. If "old" covers that snapshot and has all that is needed, the base
- * tables are not read.
+#include "catalog/cube.h"
+#include "catalog/region.h"
+#include "changes/log.h"
+#include "source/slicer.h"
+
+/* A layer of fewer rows than this may hold only its base cuboid. */
+#define FEW_LAYER_ROWS 100000
+
+/* What the builds of one command have in common. */
+typedef struct Builder
+{
+	const Cube *cube;
+	int64 other_rows; /* fact rows in the rest of the cube, which share the budget */
+	List *created;	  /* the OIDs of the relations */
+	List *steps;
+	uint64 spills;
+} Builder;
+
+/* build.c. Each returns a Region of one layer for every slice that has rows. */
+extern List *build_from_table(Builder *builder, const Slicing *slicing);
+
+/* False if an expression raises an error for some change. */
+extern bool build_from_changes(Builder *builder, const Slicing *slicing, const LogEntries *entries,
+							   List **regions);
+
+/* combine.c */
+typedef struct Combination
+{
+	List *layers;
+	bool complete; /* else the result holds only its base cuboid */
+	bool nets_out; /* every deleted row is in the layers too */
+} Combination;
+
+/* Do the layers have all the cube's keys and measures? If "exactly", all that its design calls for?
  */
-extern SegmentRow build_segment(const Cube *cube, const Coverage *old, List **steps);
-
-/* refresh.c */
-
-/* The BuildSteps of this process's last build. */
-extern List *last_build_steps;
-
-extern void refresh_cube(Oid cube, bool full);
-
-/* Checks that the current user may define the cube, and read all its rows. */
-extern void check_model_privileges(const Cube *cube, ParseState *parse);
-
-/* Locks the tables, and runs a function as the cube's owner, restricted. */
-extern void run_as_cube_owner(Oid oid, void (*function)(const Cube *cube, void *argument),
-							  void *argument);
-
-/* Until the GUC nest level ends: the settings under which a cube's expressions are evaluated. */
-extern void apply_cube_settings(const Cube *cube);
+extern bool can_combine(const Cube *cube, List *layers, bool exactly);
+extern Layer *build_from_layers(Builder *builder, const Combination *combination);
 
 #endif

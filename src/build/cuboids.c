@@ -58,37 +58,6 @@ wait_for_ancestors(CuboidWork *work, int task)
 	ConditionVariableCancelSleep();
 }
 
-/* Derives from the older segment, unless it has nothing smaller than "rows" to offer. */
-static bool
-derive_from_old_segment(Participant *self, const CuboidWork *work, const CuboidShape *shape,
-						uint64 rows, RunWriter *writer)
-{
-	Store *store = pages_open(table_open(work->old_segment, AccessShareLock));
-	Segment *old = segment_get(store);
-	DimSet wanted = 0;
-
-	foreach_member(key, shape->keys)
-		wanted |= dimset_of(work->old_keys[key]);
-
-	const Cuboid *cuboid = &old->cuboids[segment_find_cuboid(old, wanted)];
-	bool better = cuboid->run.rows <= rows;
-
-	if (better)
-	{
-		/* Both segments sort their keys alike, so the shape can be restated in the old one's. */
-		CuboidShape old_shape = *shape;
-
-		old_shape.keys = wanted;
-
-		RunSource *source = run_source(store, cuboid->run, cuboid->keys & old->varying, &old_shape);
-
-		source->lanes = work->old_lanes;
-		derive_rows(self, source, cuboid->keys & old->varying, &old_shape, writer);
-	}
-	table_close(store->relation, NoLock);
-	return better;
-}
-
 static void
 derive_layered(Participant *self, CuboidWork *work, int task, const CuboidShape *shape,
 			   RunWriter *writer)
@@ -99,14 +68,13 @@ derive_layered(Participant *self, CuboidWork *work, int task, const CuboidShape 
 	const CuboidTask *parent = &work->tasks[Max(ancestor, 0)];
 	DimSet parent_keys = parent->keys & work->varying;
 
-	if (OidIsValid(work->old_segment) &&
-		derive_from_old_segment(self, work, shape, ancestor < 0 ? PG_UINT64_MAX : parent->run.rows,
-								writer))
-		return;
-	derive_rows(self,
-				run_source(parent->in_segment ? self->segment : self->spill, parent->run,
-						   parent_keys, shape),
-				parent_keys, shape, writer);
+	if (work->ninputs > 0 && (ancestor < 0 || inputs_rows(work, shape->keys) < parent->run.rows))
+		combine_inputs(self, work, shape, writer);
+	else
+		derive_rows(self,
+					run_source(parent->in_segment ? self->segment : self->spill, parent->run,
+							   parent_keys, shape),
+					parent_keys, shape, writer);
 }
 
 static void
@@ -183,8 +151,8 @@ split_cuboids_phase(Participant *self, void *shared)
 void
 build_cuboids(Team *team, CuboidWork *work)
 {
-	Size size = work_size(work->ntasks, work->nsplits, work->fast);
-	int first = OidIsValid(work->old_segment) ? 0 : 1;
+	Size size = work_size(work->ntasks, work->nsplits, work->ninputs, work->fast);
+	int first = work->ninputs > 0 ? 0 : 1;
 
 	pg_atomic_init_u32(&work->next, 0);
 	SpinLockInit(&work->lock);
@@ -192,11 +160,11 @@ build_cuboids(Team *team, CuboidWork *work)
 	if (work->fast)
 	{
 		progress_enter_phase(PHASE_SPLITS, (double) work->nsplits * work->ntasks);
-		team_run(team, PHASE_SPLITS, work, size, work->nsplits);
+		team_run(team, PHASE_SPLITS, work, size, work->serial ? 1 : work->nsplits);
 	}
 	if (first == 1 && (!work->fast || work->tasks[0].in_segment || work->tasks[0].optional))
 		build_base_cuboid(team, work);
 	pg_atomic_write_u32(&work->next, first);
 	progress_enter_phase(PHASE_CUBOIDS, work->ntasks - first);
-	team_run(team, PHASE_CUBOIDS, work, size, work->ntasks - first);
+	team_run(team, PHASE_CUBOIDS, work, size, work->serial ? 1 : work->ntasks - first);
 }

@@ -1,6 +1,6 @@
 /*
  * cuboids.h
- *	  The second half of a build: splits, or an older segment, to cuboids.
+ *	  The second half of a build: splits, or other layers, to cuboids.
  *
  * Layered: merge the splits into the base cuboid, and derive each other cuboid
  * from its smallest finished ancestor. Fast: derive every cuboid of each split
@@ -14,10 +14,12 @@
 #include "storage/condition_variable.h"
 
 #include "build/splits.h"
+#include "build/team.h"
+#include "lattice/dimset.h"
+#include "source/grouper.h"
 #include "storage/merge.h"
 
 #define MAX_BASE_PARTS 16
-#define MAX_LANES (1 + MAX_MEASURES * (MAX_ACCUMULATOR_LANES + 1))
 
 typedef struct CuboidTask
 {
@@ -28,20 +30,29 @@ typedef struct CuboidTask
 	RunRef run;
 } CuboidTask;
 
+/* A layer that the new one is combined from. */
+typedef struct LayerInput
+{
+	Oid relation;
+	uint8 keys[MAX_KEYS]; /* its key for each of the new layer's */
+	Extent lanes;		  /* likewise, as ints */
+	Extent recodes;		  /* as in a Split */
+} LayerInput;
+
 /* Shared by the participants, and followed by its arrays. */
 typedef struct CuboidWork
 {
 	bool fast;
+	bool serial;
 	DimSet all_keys;
 	DimSet varying;
 	uint32 cardinalities[MAX_KEYS];
 	int nsplits;
 	int ntasks;
 
-	/* An older segment to derive from, when there are no splits */
-	Oid old_segment;
-	int old_keys[MAX_KEYS];
-	int old_lanes[MAX_LANES];
+	/* In place of splits */
+	int ninputs;
+	bool drops_empty_groups;
 
 	/* The base cuboid is merged in ranges; part i starts at base_bounds[i] */
 	int base_parts;
@@ -69,10 +80,16 @@ work_split_runs(const CuboidWork *work, int split)
 	return (RunRef *) &work_splits(work)[work->nsplits] + (Size) split * work->ntasks;
 }
 
-static inline Size
-work_size(int ntasks, int nsplits, bool fast)
+static inline LayerInput *
+work_inputs(const CuboidWork *work)
 {
-	return sizeof(CuboidWork) + sizeof(CuboidTask) * ntasks +
+	return (LayerInput *) &work->tasks[work->ntasks];
+}
+
+static inline Size
+work_size(int ntasks, int nsplits, int ninputs, bool fast)
+{
+	return sizeof(CuboidWork) + sizeof(LayerInput) * ninputs + sizeof(CuboidTask) * ntasks +
 		   (sizeof(Split) + (fast ? sizeof(RunRef) * ntasks : 0)) * nsplits;
 }
 
@@ -107,5 +124,17 @@ extern void derive_rows(Participant *self, const RunSource *source, DimSet sourc
 						const CuboidShape *shape, RunWriter *writer);
 extern void merge_rows(const Participant *self, List *sources, const CuboidShape *shape,
 					   const uint32 *from, const uint32 *to, RunWriter *writer);
+
+/* inputs.c. A reader gives some of the new layer's keys, from the input's smallest cuboid that has
+ * them. */
+typedef struct InputReader InputReader;
+
+extern InputReader *input_reader_begin(const Participant *self, const LayerInput *input,
+									   DimSet keys);
+extern const Batch *input_reader_next(InputReader *reader);
+extern void input_reader_end(InputReader *reader);
+extern uint64 inputs_rows(const CuboidWork *work, DimSet keys);
+extern void combine_inputs(Participant *self, const CuboidWork *work, const CuboidShape *shape,
+						   RunWriter *writer);
 
 #endif

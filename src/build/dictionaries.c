@@ -1,6 +1,6 @@
 /*
  * dictionaries.c
- *	  Merges the splits' dictionaries into the segment's.
+ *	  Merges the dictionaries of splits or layers into a segment's.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 #define RECODE_BLOCK_ROWS 512
 #define RECODE_STRIPE_ROWS 8192
 
-/* One split's dictionary, and the new codes for the values read from it. */
+/* One source's dictionary, and the new codes for the values read from it. */
 typedef struct DictionaryInput
 {
 	const Dictionary *dictionary;
@@ -90,22 +90,22 @@ merge_values(binaryheap *inputs, const ValueType *type, DictionaryWriter *writer
 	}
 }
 
-/* Both arrays have a row per split and a column per key. */
+/* "recodes" has a row per source and a column per key. */
 static DictionaryRef
-merge_key(const Participant *self, const Splits *splits, int key, Oid type_oid,
-		  DictionaryRef *const *dictionaries, RunRef *recodes)
+merge_key(const Participant *self, const DictionarySource *sources, int count,
+		  const Segment *segment, int key, RunRef *recodes)
 {
+	Oid type_oid = segment->keys[key].dictionary.type;
 	ValueType type = value_type(type_oid);
-	DictionaryInput *inputs =
-		palloc_extended(sizeof(DictionaryInput) * splits->count, MCXT_ALLOC_HUGE);
-	binaryheap *heap = binaryheap_allocate(Max(1, splits->count), compare_inputs, &type);
+	DictionaryInput *inputs = palloc_extended(sizeof(DictionaryInput) * count, MCXT_ALLOC_HUGE);
+	binaryheap *heap = binaryheap_allocate(Max(1, count), compare_inputs, &type);
 	DictionaryWriter *writer = dictionary_writer_begin(self->segment, type_oid);
 
-	for (int s = 0; s < splits->count; s++)
+	for (int s = 0; s < count; s++)
 	{
 		DictionaryInput *input = &inputs[s];
 
-		input->dictionary = dictionary_open(self->spill, &dictionaries[s][key], 0);
+		input->dictionary = dictionary_open(sources[s].store, &sources[s].dictionaries[key], 0);
 		input->code = 0;
 		input->value = dictionary_value(input->dictionary, 0, &input->isnull);
 		input->recode = run_writer_begin(self->spill, &(RowShape){0, 1, &recode_lane}, false);
@@ -115,38 +115,34 @@ merge_key(const Participant *self, const Splits *splits, int key, Oid type_oid,
 
 	DictionaryRef merged = dictionary_writer_finish(writer);
 
-	for (int s = 0; s < splits->count; s++)
+	for (int s = 0; s < count; s++)
 	{
 		RunRef recode = run_writer_finish(inputs[s].recode);
 
-		/* A split that has every value has the right codes already. */
-		recodes[s * splits->nkeys + key] = recode.rows == merged.run.rows ? (RunRef){0} : recode;
+		/* A source that has every value has the right codes already. */
+		recodes[s * segment->nkeys + key] = recode.rows == merged.run.rows ? (RunRef){0} : recode;
 	}
 	return merged;
 }
 
 void
-merge_dictionaries(Team *team, Splits *splits, Segment *segment)
+merge_dictionaries(Team *team, const DictionarySource *sources, int count, Segment *segment)
 {
 	const Participant *self = &team->leader;
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "cubeext dictionary merge",
 												  ALLOCSET_DEFAULT_SIZES);
-	DictionaryRef **dictionaries = palloc_array(DictionaryRef *, splits->count);
-	RunRef *recodes = palloc_array(RunRef, (Size) splits->count * splits->nkeys);
 
-	for (int s = 0; s < splits->count; s++)
-		dictionaries[s] = store_get(self->spill, splits->splits[s].dictionaries);
-	for (int key = 0; key < splits->nkeys; key++)
+	RunRef *recodes = palloc_array(RunRef, (Size) count * segment->nkeys);
+
+	for (int key = 0; key < segment->nkeys; key++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
-		DictionaryRef *merged = &segment->keys[key].dictionary;
-
-		*merged = merge_key(self, splits, key, merged->type, dictionaries, recodes);
+		segment->keys[key].dictionary = merge_key(self, sources, count, segment, key, recodes);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);
 		progress_add(self->progress, 1);
 	}
-	for (int s = 0; s < splits->count; s++)
-		splits->splits[s].recodes = store_put(self->spill, recodes + (Size) s * splits->nkeys,
-											  sizeof(RunRef) * splits->nkeys);
+	for (int s = 0; s < count; s++)
+		*sources[s].recodes = store_put(self->spill, recodes + (Size) s * segment->nkeys,
+										sizeof(RunRef) * segment->nkeys);
 }

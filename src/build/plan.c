@@ -99,10 +99,10 @@ plan_check_size(const Cube *cube)
 }
 
 double
-plan_budget(const Cube *cube, double base_bytes)
+plan_budget(const Cube *cube, double base_bytes, double share)
 {
-	return cube->options.budget >= 0 ? (double) cube->options.budget
-									 : Max(2 * base_bytes, MIN_BUDGET);
+	return cube->options.budget >= 0 ? share * (double) cube->options.budget
+									 : Max(2 * base_bytes, share * MIN_BUDGET);
 }
 
 typedef struct Pool
@@ -183,7 +183,7 @@ merge_equal_candidates(Pool *pool)
 }
 
 static void
-choose_cuboids(const Cube *cube, Sample *sample, CuboidPlan *plan)
+choose_cuboids(const Cube *cube, Sample *sample, double share, CuboidPlan *plan)
 {
 	Pool pool = {cube, sample, 0, palloc(0)};
 	DimSets required = required_cuboids(cube);
@@ -204,7 +204,7 @@ choose_cuboids(const Cube *cube, Sample *sample, CuboidPlan *plan)
 		candidate->bytes = sample_bytes(sample, candidate->keys, candidate->rows);
 	}
 
-	SelectionLimits limits = {plan_budget(cube, plan->base_bytes), base_rows,
+	SelectionLimits limits = {plan_budget(cube, plan->base_bytes, share), base_rows,
 							  Min(MAX_CHOSEN_CUBOIDS, setting_max_cuboids)};
 	int *chosen = palloc_array(int, pool.count);
 
@@ -216,13 +216,13 @@ choose_cuboids(const Cube *cube, Sample *sample, CuboidPlan *plan)
 }
 
 CuboidPlan
-plan_cuboids(const Cube *cube, Sample *sample)
+plan_cuboids(const Cube *cube, Sample *sample, double share)
 {
 	CuboidPlan plan = {0};
 
 	if (!cube->options.all_cuboids)
 	{
-		choose_cuboids(cube, sample, &plan);
+		choose_cuboids(cube, sample, share, &plan);
 		return plan;
 	}
 

@@ -26,20 +26,13 @@ typedef struct CuboidPlan
 /* Raises an error if "cuboids = all" would store more than cubeext.max_cuboids. */
 extern void plan_check_size(const Cube *cube);
 
-/* The sample may be NULL under "cuboids = all". */
-extern CuboidPlan plan_cuboids(const Cube *cube, Sample *sample);
+/* The sample may be NULL under "cuboids = all". "share" is the layer's of the cube's rows. */
+extern CuboidPlan plan_cuboids(const Cube *cube, Sample *sample, double share);
 
 /* The space for the optional cuboids. */
-extern double plan_budget(const Cube *cube, double base_bytes);
+extern double plan_budget(const Cube *cube, double base_bytes, double share);
 
 /* The rows of the planned cuboids in all splits together, over their rows when merged. */
 extern double plan_overlap(const CuboidPlan *plan, const Sample *sample, int nsplits);
-
-/* Every key that some cuboid could store. */
-static inline DimSet
-cube_base_keys(const Cube *cube)
-{
-	return cube_stored_keys(cube, dimset_first(cube->ndimensions));
-}
 
 #endif

@@ -1,19 +1,35 @@
 /*
  * splits.c
- *	  Scans the fact table in parallel, and writes out splits.
+ *	  Scans the fact table in parallel, or the log, and samples the splits that come of it.
  *
  * Each participant starts on a contiguous part of the table, so that splits
  * overlap little where the rows are clustered, and then helps with the others.
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "nodes/pg_list.h"
+#include "storage/block.h"
+#include "storage/spin.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "aggregate/groups.h"
+#include "aggregate/batch.h"
+#include "aggregate/measure.h"
+#include "build/build.h"
 #include "build/plan.h"
+#include "build/sample.h"
 #include "build/splits.h"
-#include "source/source.h"
+#include "build/team.h"
+#include "catalog/cube.h"
+#include "changes/log.h"
+#include "lattice/dimset.h"
+#include "lattice/range.h"
+#include "source/column_scan.h"
+#include "source/grouper.h"
+#include "source/slicer.h"
+#include "storage/store.h"
 
 #define CLAIM_PAGES 256
 #define ESTIMATE_ROWS 100000
@@ -25,307 +41,209 @@ typedef struct TablePart
 	uint64 end;
 } TablePart;
 
+/* Pages are numbered across all the ranges. */
+typedef struct NumberedPages
+{
+	PageRange range;
+	uint64 end;
+} NumberedPages;
+
+typedef struct SavedSample
+{
+	Range slice;
+	Extent extent;
+} SavedSample;
+
 typedef struct ScanResult
 {
 	Extent splits;
-	Extent sample;
-	int64 source_rows;
+	Extent samples;
 	bool took_part;
 } ScanResult;
 
+/* Followed by the Slicing. */
 typedef struct ScanShared
 {
-	slock_t lock;
-	bool ordered; /* the first split to be written decides the sort order */
-	int order[MAX_KEYS];
+	SortOrder order;
 	int nparts;
+	int nranges;
 	TablePart parts[MAX_PARTICIPANTS];
 	ScanResult results[MAX_PARTICIPANTS];
-	uint64 leaf_ends[FLEXIBLE_ARRAY_MEMBER]; /* pages are numbered across all leaves */
+	NumberedPages ranges[FLEXIBLE_ARRAY_MEMBER];
 } ScanShared;
 
-/* Groups fact rows, and hands over a split whenever memory is full. */
-typedef struct Grouper
+/* A grouper, and a sample of the slice that it last wrote. */
+typedef struct Sampler
 {
+	Grouper grouper;
 	const Cube *cube;
-	Participant *self; /* NULL when only sampling */
-	ScanShared *shared;
-	RowShape shape;
-	int keys[MAX_KEYS]; /* the cube's key for each of the source's */
-	Source *source;
-	Groups *groups;
-	Size memory;
+	int participant;
+	int capacity;
 	Sample *sample;
-	StringInfo splits;
-	int64 source_rows;
-	uint64 spills;
-} Grouper;
+	Range slice;
+	StringInfo saved;
+} Sampler;
 
 uint64
 fact_table_pages(const Cube *cube)
 {
 	uint64 pages = 0;
 
-	foreach_oid(leaf, cube->tables[0].leaves)
-		pages += column_scan_pages(leaf);
+	foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
+		pages += column_scan_pages(leaf->relid);
 	return pages;
 }
 
-static void
-start_grouper(Grouper *grouper, Size memory, int sample_rows)
+static Sample *
+create_sample(const Cube *cube, int capacity)
 {
-	const Cube *cube = grouper->cube;
-	DimSet keys = cube_base_keys(cube);
-	int nkeys = 0;
+	RowShape shape = layout_shape(cube->layout, dimset_size(cube_base_keys(cube)));
 
-	foreach_member(key, keys)
-		grouper->keys[nkeys++] = key;
-	grouper->shape = layout_shape(cube->layout, nkeys);
-	grouper->source = source_create(cube, keys, GetActiveSnapshot(), memory / 3 * 2);
-	grouper->memory = memory - Min(memory / 3 * 2, source_lookup_memory(grouper->source));
-	grouper->groups = groups_create(&grouper->shape, grouper->memory);
-	grouper->sample = sample_create(keys, &grouper->shape, sample_rows);
-	grouper->splits = makeStringInfo();
+	return sample_create(cube_base_keys(cube), &shape, capacity);
 }
 
-/* From few values to many: then a filter on any key can skip blocks. */
 static void
-agree_on_order(const Grouper *grouper, int *order)
+save_sample(Sampler *sampler)
 {
-	Interner *const *interners = source_interners(grouper->source);
-	ScanShared *shared = grouper->shared;
-
-	for (int k = 0; k < grouper->shape.nkeys; k++)
-	{
-		int at = k;
-
-		for (; at > 0 && interners[order[at - 1]]->count > interners[k]->count; at--)
-			order[at] = order[at - 1];
-		order[at] = k;
-	}
-	if (shared == NULL)
+	if (sampler->sample == NULL)
 		return;
-	SpinLockAcquire(&shared->lock);
-	if (!shared->ordered)
-		memcpy(shared->order, order, sizeof(shared->order));
-	shared->ordered = true;
-	memcpy(order, shared->order, sizeof(shared->order));
-	SpinLockRelease(&shared->lock);
-}
 
-typedef struct SortedCodes
-{
-	uint32 count;
-	uint32 *recode; /* by the source's code */
-	uint32 *hashes; /* by the new code */
-	DictionaryRef dictionary;
-} SortedCodes;
+	SavedSample saved = {sampler->slice, sample_save(sampler->sample, sampler->grouper.store)};
 
-/* Renumbers the values in use. A lookup has others, which no fact row refers to. */
-static SortedCodes
-sort_codes(const Grouper *grouper, int key)
-{
-	const Interner *interner = source_interners(grouper->source)[key];
-	bool *used = palloc_extended(interner->count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	SortedCodes sorted = {0, palloc_extended(sizeof(uint32) * interner->count, MCXT_ALLOC_HUGE),
-						  palloc_extended(sizeof(uint32) * interner->count, MCXT_ALLOC_HUGE)};
-	uint32 *codes = sorted.hashes;
-	DictionaryWriter *writer =
-		grouper->self ? dictionary_writer_begin(grouper->self->spill, interner->type.oid) : NULL;
-
-	groups_mark_codes(grouper->groups, key, interner->count, used);
-	for (uint32 code = 0; code < interner->count; code++)
-		if (used[code])
-			codes[sorted.count++] = code;
-	pfree(used);
-	interner_sort(interner, codes, sorted.count);
-	for (uint32 i = 0; i < sorted.count; i++)
-	{
-		Datum value = interner->values[codes[i]];
-		bool isnull = codes[i] == interner->null_code;
-
-		sorted.recode[codes[i]] = i;
-		sorted.hashes[i] = isnull ? 0 : value_hash(&interner->type, value) >> 32;
-		if (writer != NULL)
-			dictionary_writer_add(writer, value, isnull);
-	}
-	if (writer != NULL)
-		sorted.dictionary = dictionary_writer_finish(writer);
-	return sorted;
+	appendBinaryStringInfo(sampler->saved, (char *) &saved, sizeof(saved));
+	sample_destroy(sampler->sample);
+	sampler->sample = NULL;
 }
 
 static void
-finish_split(Grouper *grouper)
+sample_groups(void *argument, Range slice, const Batch *batch, uint32 *const *hashes)
 {
-	Participant *self = grouper->self;
-	int nkeys = grouper->shape.nkeys;
-	int order[MAX_KEYS] = {0};
-	int cube_keys[MAX_KEYS];
-	uint32 *recodes[MAX_KEYS];
-	uint32 *hashes[MAX_KEYS];
-	uint32 cardinalities[MAX_KEYS];
-	DictionaryRef dictionaries[MAX_KEYS];
+	Sampler *sampler = argument;
 
-	if (groups_count(grouper->groups) == 0)
-		return;
-	agree_on_order(grouper, order);
-	for (int k = 0; k < nkeys; k++)
-	{
-		SortedCodes sorted = sort_codes(grouper, order[k]);
+	if (!ranges_equal(slice, sampler->slice))
+		save_sample(sampler);
+	if (sampler->sample == NULL)
+		sampler->sample = create_sample(sampler->cube, sampler->capacity);
+	sampler->slice = slice;
+	sample_add(sampler->sample, batch, sampler->grouper.order->keys, hashes,
+			   splits_count(sampler->grouper.splits) * MAX_PARTICIPANTS + sampler->participant);
+}
 
-		cube_keys[k] = grouper->keys[order[k]];
-		recodes[k] = sorted.recode;
-		hashes[k] = sorted.hashes;
-		cardinalities[k] = sorted.count;
-		dictionaries[k] = sorted.dictionary;
-	}
-	source_forget_codes(grouper->source);
-	groups_recode(grouper->groups, order, recodes, cardinalities);
+static Sampler *
+begin_sampler(const Participant *self, SortOrder *order, const Slicing *slicing,
+			  const LogEntries *entries)
+{
+	const Cube *cube = self->cube;
+	Sampler *sampler = copy_of(&((Sampler){
+		{self->spill, order}, cube, self->number, BUILD_SAMPLE_ROWS, .saved = makeStringInfo()}));
 
-	RunWriter *writer = self ? run_writer_begin(self->spill, &grouper->shape, false) : NULL;
-	uint32 number = self ? grouper->splits->len * MAX_PARTICIPANTS + self->number : 0;
+	sampler->grouper.observe =
+		entries == NULL || entries->fact_rows >= FEW_LAYER_ROWS ? sample_groups : NULL;
+	sampler->grouper.observer = sampler;
+	grouper_begin(&sampler->grouper,
+				  &(SourceSpec){cube, cube_base_keys(cube), cube->layout, GetActiveSnapshot(),
+								slicing, entries, cube->segment_column != NULL},
+				  self->memory);
+	return sampler;
+}
 
-	for (const Batch *batch; (batch = groups_next(grouper->groups)) != NULL;)
-	{
-		sample_add(grouper->sample, batch, cube_keys, hashes, number);
-		if (writer != NULL)
-			run_writer_add(writer, batch);
-	}
-	groups_reset(grouper->groups);
-	if (writer != NULL)
-	{
-		Split split = {run_writer_finish(writer),
-					   store_put(self->spill, dictionaries, sizeof(DictionaryRef) * nkeys)};
+static ScanResult
+finish_sampler(Participant *self, Sampler *sampler, bool check_lookups)
+{
+	StringInfo splits = sampler->grouper.splits;
 
-		appendBinaryStringInfo(grouper->splits, (char *) &split, sizeof(split));
-	}
-	for (int k = 0; k < nkeys; k++)
-	{
-		pfree(recodes[k]);
-		pfree(hashes[k]);
-	}
+	grouper_finish(&sampler->grouper, check_lookups);
+	save_sample(sampler);
+	self->spills += sampler->grouper.spills;
+	return (ScanResult){store_put(self->spill, splits->data, splits->len),
+						store_put(self->spill, sampler->saved->data, sampler->saved->len), true};
 }
 
 static void
-group_rows(Grouper *grouper)
+group_pages(Grouper *grouper, const ScanShared *shared, uint64 first, uint64 end)
 {
-	Interner *const *interners = source_interners(grouper->source);
-	uint32 cardinalities[MAX_KEYS];
+	int low = 0;
 
-	for (const Batch *batch; (batch = source_next(grouper->source)) != NULL;)
-	{
-		for (int k = 0; k < grouper->shape.nkeys; k++)
-			cardinalities[k] = interners[k]->count;
-		groups_set_cardinalities(grouper->groups, cardinalities);
-		groups_add(grouper->groups, batch);
-		grouper->source_rows += batch->rows;
-		if (groups_full(grouper->groups) ||
-			groups_memory(grouper->groups) + source_code_memory(grouper->source) > grouper->memory)
-		{
-			finish_split(grouper);
-			grouper->spills++;
-		}
-	}
-}
-
-static void
-group_range(Grouper *grouper, PageRange range)
-{
-	source_start(grouper->source, range);
-	group_rows(grouper);
-}
-
-/* Groups the rows that had to wait for part of a lookup, and writes out what is left. */
-static void
-finish_grouping(Grouper *grouper)
-{
-	for (finish_split(grouper); source_next_pass(grouper->source); finish_split(grouper))
-	{
-		group_rows(grouper);
-		grouper->spills++;
-	}
-	source_end(grouper->source, grouper->self != NULL && grouper->self->number == 0);
-}
-
-/* Groups pages [first, end), which may span several leaves. */
-static void
-group_pages(Grouper *grouper, uint64 first, uint64 end)
-{
-	const uint64 *leaf_ends = grouper->shared->leaf_ends;
-
-	foreach_oid(leaf, grouper->cube->tables[0].leaves)
-	{
-		int i = foreach_current_index(leaf);
-		uint64 leaf_start = i > 0 ? leaf_ends[i - 1] : 0;
-
-		if (Max(first, leaf_start) < Min(end, leaf_ends[i]))
-			group_range(grouper, (PageRange){leaf, Max(first, leaf_start) - leaf_start,
-											 Min(end, leaf_ends[i]) - leaf_start});
-	}
-	progress_add(grouper->self->progress, end - first);
+	for (int high = shared->nranges - 1; low < high;)
+		if (shared->ranges[(low + high) / 2].end <= first)
+			low = (low + high) / 2 + 1;
+		else
+			high = (low + high) / 2;
+	for (const NumberedPages *pages = &shared->ranges[low]; first < end;
+		 first = pages++->end)
+		grouper_add_pages(grouper,
+						  (PageRange){pages->range.leaf, pages->range.end - (pages->end - first),
+									  pages->range.end - (pages->end - Min(end, pages->end))});
 }
 
 void
-scan_phase(Participant *self, void *shared)
+scan_phase(Participant *self, void *argument)
 {
-	Grouper grouper = {.cube = self->cube, .self = self, .shared = shared};
+	ScanShared *shared = argument;
+	Sampler *sampler =
+		begin_sampler(self, &shared->order, (Slicing *) &shared->ranges[shared->nranges], NULL);
 
-	start_grouper(&grouper, self->memory, BUILD_SAMPLE_ROWS);
-	for (int i = 0; i < grouper.shared->nparts; i++)
+	for (int i = 0; i < shared->nparts; i++)
 	{
-		TablePart *part = &grouper.shared->parts[(self->number + i) % grouper.shared->nparts];
+		TablePart *part = &shared->parts[(self->number + i) % shared->nparts];
 
 		for (uint64 first; (first = pg_atomic_fetch_add_u64(&part->next, CLAIM_PAGES)) < part->end;)
-			group_pages(&grouper, first, Min(first + CLAIM_PAGES, part->end));
+		{
+			group_pages(&sampler->grouper, shared, first, Min(first + CLAIM_PAGES, part->end));
+			progress_add(self->progress, Min(CLAIM_PAGES, part->end - first));
+		}
 	}
-	finish_grouping(&grouper);
-	self->spills += grouper.spills;
-	grouper.shared->results[self->number] =
-		(ScanResult){store_put(self->spill, grouper.splits->data, grouper.splits->len),
-					 sample_save(grouper.sample, self->spill), grouper.source_rows, true};
+	shared->results[self->number] = finish_sampler(self, sampler, self->number == 0);
+}
+
+static int
+compare_splits(const void *a, const void *b)
+{
+	const Split *left = a;
+	const Split *right = b;
+
+	if (left->range.start != right->range.start)
+		return left->range.start < right->range.start ? -1 : 1;
+	return (left->key_sets.address > right->key_sets.address) -
+		   (left->key_sets.address < right->key_sets.address);
 }
 
 static Splits *
-collect_splits(Team *team, const ScanShared *shared)
+collect_splits(const Team *team, const SortOrder *order, const ScanResult *results, int count)
 {
-	const Cube *cube = team->leader.cube;
-	Splits *splits = palloc0_object(Splits);
+	Splits *splits = copy_of(&((Splits){.order = *order, .samples = makeStringInfo()}));
 	StringInfo all = makeStringInfo();
-	int keys[MAX_KEYS];
+	int nkeys = 0;
 
-	foreach_member(key, cube_base_keys(cube))
-		keys[splits->nkeys++] = key;
-	for (int k = 0; k < splits->nkeys; k++)
-		splits->order[k] = keys[shared->ordered ? shared->order[k] : k];
-
-	RowShape shape = layout_shape(cube->layout, splits->nkeys);
-
-	splits->sample = sample_create(cube_base_keys(cube), &shape, BUILD_SAMPLE_ROWS);
-	for (const ScanResult *result = shared->results; result < shared->results + team->size;
-		 result++)
+	foreach_member(key, order->decided ? 0 : cube_base_keys(team->leader.cube))
+		splits->order.keys[nkeys++] = key;
+	for (const ScanResult *result = results; result < results + count; result++)
 		if (result->took_part)
 		{
 			appendBinaryStringInfo(all, store_get(team->leader.spill, result->splits),
 								   (int) result->splits.size);
-			sample_merge(splits->sample, team->leader.spill, result->sample);
-			splits->source_rows += result->source_rows;
+			appendBinaryStringInfo(splits->samples, store_get(team->leader.spill, result->samples),
+								   (int) result->samples.size);
 		}
 	splits->splits = (Split *) all->data;
-	splits->count = all->len / (int) sizeof(Split);
+	splits->count = splits_count(all);
+	qsort(splits->splits, splits->count, sizeof(Split), compare_splits);
 	return splits;
 }
 
 Splits *
-scan_into_splits(Team *team)
+scan_into_splits(Team *team, const Slicing *slicing, List *page_ranges)
 {
-	List *leaves = team->leader.cube->tables[0].leaves;
-	Size size = sizeof(ScanShared) + sizeof(uint64) * list_length(leaves);
+	Size size = sizeof(ScanShared) + sizeof(NumberedPages) * list_length(page_ranges) +
+				slicing_size(slicing->ntargets);
 	ScanShared *shared = palloc0(size);
 	uint64 pages = 0;
 
-	SpinLockInit(&shared->lock);
-	foreach_oid(leaf, leaves)
-		shared->leaf_ends[foreach_current_index(leaf)] = pages += column_scan_pages(leaf);
+	SpinLockInit(&shared->order.lock);
+	foreach_ptr(PageRange, range, page_ranges)
+		shared->ranges[shared->nranges++] =
+			(NumberedPages){*range, pages += range->end - range->first};
+	memcpy(&shared->ranges[shared->nranges], slicing, slicing_size(slicing->ntargets));
 	shared->nparts = team->size;
 	for (int i = 0; i < team->size; i++)
 	{
@@ -334,31 +252,74 @@ scan_into_splits(Team *team)
 	}
 	progress_enter_phase(PHASE_SCAN, (double) pages);
 	team_run(team, PHASE_SCAN, shared, size, team->size);
-	return collect_splits(team, shared);
+	return collect_splits(team, &shared->order, shared->results, team->size);
+}
+
+Splits *
+changes_into_splits(Team *team, const Slicing *slicing, const LogEntries *entries)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext changes", ALLOCSET_DEFAULT_SIZES);
+	SortOrder order = {0};
+
+	SpinLockInit(&order.lock);
+	team_begin_step(team, PHASE_SCAN, 1);
+
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Sampler *sampler = begin_sampler(&team->leader, &order, slicing, entries);
+
+	grouper_add_changes(&sampler->grouper);
+
+	ScanResult result = finish_sampler(&team->leader, sampler, false);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	team_end_step(team);
+	return collect_splits(team, &order, &result, 1);
+}
+
+Sample *
+splits_sample(Team *team, const Splits *splits, Range slice)
+{
+	Sample *sample = create_sample(team->leader.cube, BUILD_SAMPLE_ROWS);
+	const SavedSample *saved = (SavedSample *) splits->samples->data;
+
+	for (Size i = 0; i < splits->samples->len / sizeof(SavedSample); i++)
+		if (ranges_equal(saved[i].slice, slice))
+			sample_merge(sample, team->leader.spill, saved[i].extent);
+	sample_finish(sample, 1);
+	return sample;
 }
 
 /* Takes a few rows from each of many pages, since the rows of one page tend to be alike. */
 Sample *
 sample_fact_table(const Cube *cube)
 {
-	Grouper grouper = {.cube = cube};
+	Participant self = {cube, 0, (Size) maintenance_work_mem * 1024};
+	Slicing *slicing = slicing_create(1);
+	SortOrder order = {0};
 	uint64 stride = fact_table_pages(cube) / ESTIMATE_PAGES + 1;
 	double rows = 0;
 
-	foreach_oid(leaf, cube->tables[0].leaves)
-		rows += column_scan_estimate_rows(leaf);
+	foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
+		rows += column_scan_estimate_rows(leaf->relid);
+	SpinLockInit(&order.lock);
+	slicing->targets[slicing->ntargets++].range = ALL_POSITIONS;
 
 	double row_fraction = Min(1, (double) (ESTIMATE_ROWS * stride) / Max(rows, 1));
+	Sampler *sampler = begin_sampler(&self, &order, slicing, NULL);
 
-	start_grouper(&grouper, (Size) maintenance_work_mem * 1024, 2 * ESTIMATE_ROWS);
-	foreach_oid(leaf, cube->tables[0].leaves)
+	sampler->sample = create_sample(cube, 2 * ESTIMATE_ROWS);
+	sampler->slice = ALL_POSITIONS;
+	foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
 	{
-		BlockNumber pages = column_scan_pages(leaf);
+		BlockNumber pages = column_scan_pages(leaf->relid);
 
 		for (uint64 page = foreach_current_index(leaf) % stride; page < pages; page += stride)
-			group_range(&grouper, (PageRange){leaf, page, page + 1, row_fraction});
+			grouper_add_pages(&sampler->grouper,
+							  (PageRange){leaf->relid, page, page + 1, row_fraction});
 	}
-	finish_grouping(&grouper);
-	sample_finish(grouper.sample, row_fraction / (double) stride);
-	return grouper.sample;
+	grouper_finish(&sampler->grouper, false);
+	sample_finish(sampler->sample, row_fraction / (double) stride);
+	return sampler->sample;
 }

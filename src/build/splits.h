@@ -1,44 +1,54 @@
 /*
  * splits.h
- *	  The first half of a build: fact rows to sorted pieces of the base cuboid.
- *
- * A split is what one process grouped before its memory filled or its pages
- * ran out. It has dictionaries of its own. Both they and the segment's are in
- * image order, so recoding a split leaves it sorted.
+ *	  The first half of a build: rows to sorted pieces of each slice's base cuboid.
  */
 #ifndef CUBEEXT_SPLITS_H
 #define CUBEEXT_SPLITS_H
 
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
 #include "build/sample.h"
 #include "build/team.h"
+#include "catalog/cube.h"
+#include "changes/log.h"
+#include "lattice/range.h"
+#include "source/grouper.h"
+#include "source/slicer.h"
+#include "storage/dictionary.h"
 #include "storage/segment.h"
-
-typedef struct Split
-{
-	RunRef run;			 /* has every key, in sort order */
-	Extent dictionaries; /* a DictionaryRef per key */
-	Extent recodes;		 /* a RunRef per key, as in RunSource */
-} Split;
+#include "storage/store.h"
 
 typedef struct Splits
 {
 	int count;
-	Split *splits;
-	int nkeys;
-	int order[MAX_KEYS]; /* the cube's keys, in sort order */
-	int64 source_rows;
-	Sample *sample;
+	Split *splits; /* by slice */
+	SortOrder order;
+	StringInfo samples;
 } Splits;
 
 extern uint64 fact_table_pages(const Cube *cube);
 
 /* splits.c */
-extern Splits *scan_into_splits(Team *team);
+extern Splits *scan_into_splits(Team *team, const Slicing *slicing, List *page_ranges);
+extern Splits *changes_into_splits(Team *team, const Slicing *slicing, const LogEntries *entries);
+
+/* A finished sample of one slice. For changes there is one only if they are many. */
+extern Sample *splits_sample(Team *team, const Splits *splits, Range slice);
 
 /* A finished sample from some of the fact rows, taken without workers or files. */
 extern Sample *sample_fact_table(const Cube *cube);
 
-/* dictionaries.c. Writes the segment's dictionaries, and sets the splits' recodes. */
-extern void merge_dictionaries(Team *team, Splits *splits, Segment *segment);
+/* Something with a dictionary for each of a segment's keys, none of them empty. */
+typedef struct DictionarySource
+{
+	Store *store;
+	const DictionaryRef *dictionaries;
+	Extent *recodes; /* is set to a RunRef per key, as in RunSource */
+} DictionarySource;
+
+/* dictionaries.c. Writes the segment's dictionaries. */
+extern void merge_dictionaries(Team *team, const DictionarySource *sources, int count,
+							   Segment *segment);
 
 #endif

@@ -93,7 +93,8 @@ team_begin(const Cube *cube, uint64 pages)
 	team->files = dsm_segment_address(team->handle);
 	SharedFileSetInit(team->files, team->handle);
 	team->files_used = 1;
-	team->size = 1 + choose_workers(cube, pages);
+	team->size = 1 + (pages > 0 ? choose_workers(cube, pages) : 0);
+	team->context = CurrentMemoryContext;
 	team->leader = (Participant){.cube = cube,
 								 .memory = (Size) maintenance_work_mem * 1024 / team->size,
 								 .progress = progress_begin(cube->oid),
@@ -111,7 +112,10 @@ team_end(Team *team)
 static void
 add_step(Team *team, BuildStep step)
 {
-	team->steps = lappend(team->steps, memcpy(palloc_object(BuildStep), &step, sizeof(step)));
+	MemoryContext caller = MemoryContextSwitchTo(team->context);
+
+	team->steps = lappend(team->steps, copy_of(&step));
+	MemoryContextSwitchTo(caller);
 }
 
 void
@@ -147,15 +151,22 @@ text_node(const char *text)
 	return makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum(text), false, false);
 }
 
-/* The leaves are sent too: a partition that is attached meanwhile is not part of this build. */
+/* The lookups' leaves are sent too: a partition that is attached meanwhile is not part of this
+ * build. */
 static char *
 describe_cube(const Cube *cube)
 {
 	List *parts = list_make3(cube->query, text_node(design_to_label(cube->design)),
 							 text_node(debug_query_string ? debug_query_string : ""));
 
-	for (int t = 0; t < cube->ntables; t++)
-		parts = lappend(parts, cube->tables[t].leaves);
+	for (int t = 1; t < cube->ntables; t++)
+	{
+		List *leaves = NIL;
+
+		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
+			leaves = lappend_oid(leaves, leaf->relid);
+		parts = lappend(parts, leaves);
+	}
 	return nodeToString(parts);
 }
 
@@ -171,8 +182,12 @@ cubeext_build_worker(dsm_segment *segment, shm_toc *toc)
 	debug_query_string = TextDatumGetCString(lthird_node(Const, parts)->constvalue);
 	pgstat_report_activity(STATE_RUNNING, debug_query_string);
 	cube_raise_problem(cube, NULL);
-	for (int t = 0; t < cube->ntables; t++)
-		cube->tables[t].leaves = list_nth(parts, 3 + t);
+	for (int t = 1; t < cube->ntables; t++)
+	{
+		cube->tables[t].leaves = NIL;
+		foreach_oid(leaf, list_nth(parts, 2 + t))
+			cube->tables[t].leaves = lappend(cube->tables[t].leaves, copy_of(&((Leaf){leaf})));
+	}
 	self.spill = spill_open_shared(&header->files, header->first_file + ParallelWorkerNumber);
 	if (OidIsValid(header->segment))
 		self.segment = pages_open(table_open(header->segment, RowExclusiveLock));

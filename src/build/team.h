@@ -46,6 +46,7 @@ typedef struct Team
 	List *steps;
 
 	/* private */
+	MemoryContext context;
 	dsm_segment *handle;
 	SharedFileSet *files;
 	int files_used;
@@ -54,6 +55,7 @@ typedef struct Team
 /* Every participant runs this. It finds the rest of what it needs in "shared". */
 typedef void (*PhaseFunction)(Participant *self, void *shared);
 
+/* With no pages to read, the leader is alone. */
 extern Team *team_begin(const Cube *cube, uint64 pages);
 extern void team_end(Team *team);
 

@@ -26,6 +26,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/extension.h"
@@ -140,14 +141,15 @@ load_cube(Oid oid, const char *label)
 
 	cube->oid = oid;
 	cube->log = registry_find_log(oid);
-	for (int key = 0; key < cube->nkeys; key++)
-		if (cube->keys[key].needs_timezone && cube->options.timezone == NULL)
-			cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, NULL,
-						"Set one with ALTER CUBE ... SET (timezone = ...).",
-						"dimension \"%s\" depends on the time zone, and the cube has none",
-						cube->keys[key].name);
+	if (cube->options.timezone == NULL && cube_timezone_user(cube) != NULL)
+		cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, NULL,
+					"Set one with ALTER CUBE ... SET (timezone = ...).",
+					"%s depends on the time zone, and the cube has none", cube_timezone_user(cube));
 	if (cube->problem == NULL)
-		cube->signature = sources_signature(cube, cube_assign_identities(cube));
+	{
+		cube_assign_identities(cube);
+		sources_read_watches(cube);
+	}
 	return cube;
 }
 
@@ -188,6 +190,14 @@ cube_require(Oid oid)
 				errmsg("%s is not a cube", cube_name(oid)),
 				errhint("The view cubeext.cubes lists the cubes."));
 	return cube;
+}
+
+Cube *
+cube_reload(Oid oid)
+{
+	InvalidateCatalogSnapshot();
+	evict(find_entry(oid));
+	return cube_require(oid);
 }
 
 char *

@@ -15,7 +15,9 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/cube.h"
+#include "catalog/sources.h"
 #include "catalog/star.h"
+#include "settings.h"
 #include "storage/segment.h"
 
 bool
@@ -73,30 +75,37 @@ cube_find_identity(const Cube *cube, uint64 identity)
 	return -1;
 }
 
+DimSet
+cube_keys_of(const Cube *cube, const Segment *segment, DimSet segment_keys)
+{
+	DimSet keys = 0;
+
+	foreach_member(stored, segment_keys)
+	{
+		int key = cube_find_identity(cube, segment->keys[stored].identity);
+
+		keys |= key >= 0 ? dimset_of(key) : 0;
+	}
+	return keys;
+}
+
 List *
-cube_key_names(const Cube *cube, const Segment *segment, DimSet keys)
+cube_key_names(const Cube *cube, DimSet keys)
 {
 	List *names = NIL;
 
-	for (int k = 0; k < cube->nkeys; k++)
-	{
-		const CubeKey *key = &cube->keys[k];
-		int stored = key->name && key->stored_as == dimset_of(k)
-						 ? segment_find_key(segment, key->identity)
-						 : -1;
-
-		if (stored >= 0 && dimset_has(keys, stored))
-			names = lappend(names, pstrdup(key->name));
-	}
+	foreach_member(key, keys)
+		if (cube->keys[key].name != NULL)
+			names = lappend(names, pstrdup(cube->keys[key].name));
 	return names;
 }
 
 char *
-cube_cuboid_name(const Cube *cube, const Segment *segment, DimSet keys)
+cube_cuboid_name(const Cube *cube, DimSet keys)
 {
 	StringInfo text = makeStringInfo();
 
-	foreach_ptr(char, name, cube_key_names(cube, segment, keys))
+	foreach_ptr(char, name, cube_key_names(cube, keys))
 		appendStringInfo(text, "%s%s", text->len > 0 ? ", " : "", quote_identifier(name));
 	return psprintf("(%s)", text->data);
 }
@@ -259,9 +268,9 @@ cube_from_query(Query *query, CubeDesign *design)
 	cube->design = design;
 	cube->options = options_parse(design->options, NULL);
 	cube->layout = layout_create();
-	if (query->groupClause == NIL || query->groupingSets || query->havingQual ||
-		query->distinctClause || query->sortClause || query->limitCount || query->limitOffset ||
-		query->setOperations || query->cteList)
+	if (query->groupClause == NIL || query->groupingSets || query->distinctClause ||
+		query->sortClause || query->limitCount || query->limitOffset || query->setOperations ||
+		query->cteList)
 	{
 		cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, NULL,
 					"Define it again with CREATE OR REPLACE CUBE.",
@@ -273,7 +282,44 @@ cube_from_query(Query *query, CubeDesign *design)
 
 	foreach_ptr(RangeTblEntry, rte, star->relations)
 		cube->relations = list_append_unique_oid(cube->relations, rte->relid);
-	if (model_from_star(cube, star) && read_columns(cube, star))
-		add_hidden_keys(cube);
+	if (model_from_star(cube, star) && read_columns(cube, star) && add_hidden_keys(cube) &&
+		cube_read_segmenting(cube, star))
+		foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
+			leaf->bounds = sources_leaf_bounds(cube, leaf->relid);
 	return cube;
+}
+
+Node *
+cube_expressions(const Cube *cube)
+{
+	List *expressions = list_make2(cube->filters, cube->segment_column);
+
+	for (int t = 1; t < cube->ntables; t++)
+		foreach_ptr(JoinKey, key, cube->tables[t].join_keys)
+			expressions = lappend(expressions, key->condition);
+	foreach_member(key, cube_base_keys(cube))
+		expressions = lappend(expressions, cube->keys[key].expression);
+	foreach_ptr(Accumulator, accumulator, cube->layout->accumulators)
+		expressions = lappend(expressions, accumulator->argument);
+	return (Node *) expressions;
+}
+
+const char *
+cube_timezone_user(const Cube *cube)
+{
+	for (int key = 0; key < cube->nkeys; key++)
+		if (cube->keys[key].needs_timezone)
+			return psprintf("dimension \"%s\"", cube->keys[key].name);
+	return cube->segment_column != NULL && cube->segment_column->vartype == TIMESTAMPTZOID
+			   ? "the segment column"
+			   : NULL;
+}
+
+void
+cube_apply_settings(const Cube *cube)
+{
+	set_until_nest_ends("search_path", "pg_catalog, pg_temp");
+	set_until_nest_ends("row_security", "off");
+	if (cube->options.timezone != NULL)
+		set_until_nest_ends("timezone", cube->options.timezone);
 }

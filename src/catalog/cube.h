@@ -11,6 +11,9 @@
 
 #include "aggregate/measure.h"
 #include "catalog/design.h"
+#include "lattice/calendar.h"
+#include "lattice/local_time.h"
+#include "lattice/range.h"
 
 #define MAX_MODEL_TABLES 32
 #define MAX_JOIN_KEYS 16
@@ -23,6 +26,17 @@ typedef struct JoinKey
 	Expr *own;
 } JoinKey;
 
+/* A relation that holds rows of a model's table. */
+typedef struct Leaf
+{
+	Oid relid;
+	Range bounds; /* on the segment column */
+
+	/* Of its watch; see watch.h */
+	uint64 token;			   /* zero while some write could go unseen */
+	TransactionId empty_as_of; /* who began it, if the leaf was empty then */
+} Leaf;
+
 typedef struct ModelTable
 {
 	Oid relid;
@@ -30,7 +44,7 @@ typedef struct ModelTable
 	const char *alias;
 	List *join_keys;
 	int matched_key; /* for a lookup */
-	List *leaves;	 /* the relations that hold its rows */
+	List *leaves;
 } ModelTable;
 
 typedef struct CubeKey
@@ -71,8 +85,9 @@ typedef struct Cube
 	int ntables;
 	ModelTable tables[MAX_MODEL_TABLES];
 	List *filters;
-	uint64 attachments; /* a hash of when each partition was attached */
-	List *relations;	/* the OIDs of everything that it was worked out from */
+	Var *segment_column; /* or NULL */
+	Span every;
+	List *relations; /* the OIDs of everything that it was worked out from */
 
 	int ndimensions;
 	int nkeys;
@@ -84,13 +99,19 @@ typedef struct Cube
 
 	/* Only for a stored cube; see identity.c and sources.c. */
 	Oid log;
-	uint64 signature; /* of the model and of its triggers; 0 while some write could go unseen */
+	uint64 model_identity;
+	uint64 lookup_tokens; /* a hash of them; zero if one is */
+	uint64 fact_tokens;	  /* likewise, but never zero */
 	uint64 design_identity;
+	bool calls_user_functions;
 } Cube;
 
 /* cube.c. Never raises an error for a bad definition: see "problem". */
 extern Cube *cube_from_query(Query *query, CubeDesign *design);
 extern void cube_raise_problem(const Cube *cube, ParseState *parse);
+
+/* What in the cube depends on the time zone, or NULL. */
+extern const char *cube_timezone_user(const Cube *cube);
 
 /* Records the first problem, and returns false. */
 extern bool cube_refuse(Cube *cube, int sqlstate, const void *where, const char *hint,
@@ -99,30 +120,52 @@ extern bool cube_refuse(Cube *cube, int sqlstate, const void *where, const char 
 /* The keys that a cuboid of these dimensions stores. */
 extern DimSet cube_stored_keys(const Cube *cube, DimSet dimensions);
 
+/* All that it evaluates on its tables, as a List. */
+extern Node *cube_expressions(const Cube *cube);
+
+/* Every key that some cuboid could store. */
+static inline DimSet
+cube_base_keys(const Cube *cube)
+{
+	return cube_stored_keys(cube, dimset_first(cube->ndimensions));
+}
+
 /* The stored key with this expression or identity, or -1. */
 extern int cube_find_key(const Cube *cube, const void *expression);
 extern int cube_find_identity(const Cube *cube, uint64 identity);
 
-/* The names of a segment's keys, in the cube's order, less any that the cube no longer has. */
+/* The cube's keys for some of a segment's, less any that the cube no longer has. */
 struct Segment;
-extern List *cube_key_names(const Cube *cube, const struct Segment *segment, DimSet keys);
-extern char *cube_cuboid_name(const Cube *cube, const struct Segment *segment, DimSet keys);
+extern DimSet cube_keys_of(const Cube *cube, const struct Segment *segment, DimSet segment_keys);
+extern List *cube_key_names(const Cube *cube, DimSet keys);
+extern char *cube_cuboid_name(const Cube *cube, DimSet keys);
 
 /* model.c */
 struct Star;
 extern bool model_from_star(Cube *cube, struct Star *star);
 
+/* segmenting.c. The cell size is for an integer column without EVERY. */
+extern bool cube_read_segmenting(Cube *cube, struct Star *star);
+extern bool cube_chooses_cell_size(const Cube *cube);
+extern Calendar cube_calendar(const Cube *cube, int64 cell_size);
+
 /* expression.c. "needs_timezone" is NULL where the time zone may not matter. */
 extern bool cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone);
 
-/* identity.c. Returns that of the model. */
-extern uint64 cube_assign_identities(Cube *cube);
+extern bool calls_user_function(Node *expression);
+
+/* identity.c */
+extern void cube_assign_identities(Cube *cube);
 
 /* cache.c. A cube stays valid until the end of the transaction. No lock is taken. */
 extern Cube *cube_get(Oid oid); /* NULL unless the relation is a cube */
 extern Cube *cube_require(Oid oid);
+extern Cube *cube_reload(Oid oid); /* from the catalogs as they are this moment */
 extern List *cubes_on_table(Oid fact_table);
 extern List *all_cubes(void);
+
+/* Until the GUC nest level ends: the settings under which its expressions are evaluated. */
+extern void cube_apply_settings(const Cube *cube);
 
 /* Makes the cube's fact table lead to it, and every backend plan afresh. */
 extern void cube_announce(const Cube *cube);
@@ -147,6 +190,9 @@ extern Node *query_add_join(Query *query, Node *left, Node *right, JoinType type
 /* Each adds an output column; the first also groups by it. */
 extern void query_add_key(Query *query, Expr *key);
 extern void query_add_output(Query *query, Expr *expression);
+
+/* A call of a built-in function. */
+extern Expr *call_builtin(Oid function, List *arguments);
 
 /* Call last. Keeps apart keys that are equal but print differently, such as 1.0 and 1.00. */
 extern void query_group_by_images(Query *query);

@@ -2,7 +2,7 @@
  * design.c
  *	  A cube's design to and from JSON.
  *
- *	{"format": 1, "disabled": false, "derived": [4], "added": [[0, 4]], "dropped": [],
+ *	{"format": 1, "disabled": false, "derived": [4], "added": [[0, 4]], "dropped": [], "every": "",
  *	 "groups": [{"max": 64, "items": [{"kind": "HIERARCHY", "dimensions": [0, 1]}]}],
  *	 "options": [{"name": "cuboids", "value": "all"}]}
  */
@@ -73,6 +73,8 @@ design_to_label(const CubeDesign *design)
 	write_numbers(out, dimset_members(design->derived));
 	write_sets(out, "added", &design->added);
 	write_sets(out, "dropped", &design->dropped);
+	appendStringInfoString(out, ", \"every\": ");
+	escape_json(out, design->every ? design->every : "");
 	appendStringInfoString(out, ", \"groups\": [");
 	foreach_ptr(AggregationGroup, group, design->groups)
 	{
@@ -191,6 +193,8 @@ design_from_label(const char *label)
 	read_number(field(&root, "format", jbvNumeric), LABEL_FORMAT);
 	design->disabled = field(&root, "disabled", jbvBool)->val.boolean;
 	design->derived = read_set(field(&root, "derived", jbvBinary));
+	design->every = string_field(&root, "every");
+	design->every = design->every[0] ? design->every : NULL;
 	foreach_ptr(JsonbValue, set, elements(field(&root, "added", jbvBinary)))
 		dimsets_add(&design->added, read_set(set));
 	foreach_ptr(JsonbValue, set, elements(field(&root, "dropped", jbvBinary)))

@@ -10,6 +10,7 @@
 
 #include "parser/parse_node.h"
 
+#include "lattice/local_time.h"
 #include "lattice/rules.h"
 
 #define LABEL_PROVIDER "cubeext"
@@ -20,7 +21,8 @@ typedef enum BuildAlgorithm
 	ALGORITHM_AUTO,
 	ALGORITHM_LAYERED,
 	ALGORITHM_FAST,
-	ALGORITHM_DERIVED /* no option: a segment that was made from the one before */
+	ALGORITHM_DERIVED, /* no options: a segment that was made from one other, */
+	ALGORITHM_MERGED   /* or from several */
 } BuildAlgorithm;
 
 typedef struct CubeOptions
@@ -31,6 +33,11 @@ typedef struct CubeOptions
 	BuildAlgorithm algorithm;
 	const char *tablespace; /* or NULL */
 	const char *timezone;	/* or NULL */
+	bool auto_refresh;
+	bool default_merging;
+	List *auto_merge; /* otherwise: Spans, shortest first */
+	Span volatile_range;
+	Span retention;
 } CubeOptions;
 
 typedef struct CubeDesign
@@ -39,7 +46,8 @@ typedef struct CubeDesign
 	DimSet derived;
 	DimSets added; /* cuboids named by the user */
 	DimSets dropped;
-	List *options; /* DefElems with String arguments */
+	const char *every; /* as written, or NULL */
+	List *options;	   /* DefElems with String arguments */
 	bool disabled;
 } CubeDesign;
 
@@ -56,5 +64,15 @@ extern CubeOptions options_parse(List *list, ParseState *parse);
 extern void option_check_name(const DefElem *option, ParseState *parse);
 extern bool timezone_is_current(const char *name);
 extern List *options_without(List *options, const char *name);
+
+/* Those that decide what a segment holds, and where. */
+extern List *options_for_storage(List *options);
+
+/* segmenting.c. These raise an error for text that is neither a number nor an interval. */
+#define SPAN_HINT \
+	"Give a number, or an interval of either months or days and less, above zero and up to 1000 years."
+
+extern bool span_parse(const char *text, Span *span);
+extern bool spans_parse(const char *text, List **spans);
 
 #endif

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -172,4 +173,25 @@ bool
 cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone)
 {
 	return !find_problem(expression, &(ExpressionCheck){cube, needs_timezone});
+}
+
+static bool
+is_user_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+/* A domain's constraints can call anything. */
+static bool
+find_user_function(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_user_function, NULL) ||
+			expression_tree_walker(node, find_user_function, NULL));
+}
+
+bool
+calls_user_function(Node *expression)
+{
+	return find_user_function(expression, NULL);
 }

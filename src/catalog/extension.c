@@ -69,8 +69,8 @@ find_objects(void)
 		OidIsValid(objects.schema) ? get_extension_oid(EXTENSION_NAME, true) : InvalidOid;
 	if (OidIsValid(objects.extension))
 	{
-		objects.segment_catalog = get_relname_relid("segment_catalog", objects.schema);
-		objects.segment_index = get_relname_relid("segment_catalog_cube", objects.schema);
+		objects.manifests = get_relname_relid("manifests", objects.schema);
+		objects.manifest_index = get_relname_relid("manifests_cube", objects.schema);
 		objects.job_catalog = get_relname_relid("job_catalog", objects.schema);
 		objects.job_index = get_relname_relid("job_catalog_id", objects.schema);
 		objects.job_sequence = get_relname_relid("job_id", objects.schema);

@@ -17,8 +17,8 @@ typedef struct ExtensionObjects
 {
 	Oid extension;
 	Oid schema;
-	Oid segment_catalog;
-	Oid segment_index;
+	Oid manifests;
+	Oid manifest_index;
 	Oid job_catalog;
 	Oid job_index;
 	Oid job_sequence;

@@ -110,6 +110,8 @@ design_identity(const Cube *cube)
 	CubeDesign design = *cube->design;
 
 	design.disabled = false;
+	design.every = NULL;
+	design.options = options_for_storage(design.options);
 
 	uint64 hash = mix_string(0, design_to_label(&design));
 
@@ -124,10 +126,11 @@ design_identity(const Cube *cube)
 	return hash;
 }
 
-uint64
+void
 cube_assign_identities(Cube *cube)
 {
-	uint64 model = mix_expression(0, cube->filters);
+	uint64 model =
+		mix_expression(cube->segment_column ? cube->segment_column->varattno : 0, cube->filters);
 
 	for (int t = 0; t < cube->ntables; t++)
 	{
@@ -152,5 +155,6 @@ cube_assign_identities(Cube *cube)
 				mix_expression(mix_collation(kind, spec->collation), accumulator->argument);
 	}
 	cube->design_identity = design_identity(cube);
-	return model;
+	cube->model_identity = model;
+	cube->calls_user_functions = calls_user_function(cube_expressions(cube));
 }

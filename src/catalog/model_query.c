@@ -11,6 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_oper.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/cube.h"
 
@@ -78,9 +79,10 @@ model_query(const Cube *cube, ModelJoins joins, List *filters)
 		}
 	}
 
-	Node *from = tables[0];
+	int first = pg_rightmost_one_pos32(joins.present);
+	Node *from = tables[first];
 
-	for (int t = 1; t < cube->ntables; t++)
+	for (int t = first + 1; t < cube->ntables; t++)
 		if ((joins.present >> t) & 1)
 			from = query_add_join(query, from, tables[t],
 								  (joins.inner >> t) & 1 ? JOIN_INNER : JOIN_LEFT,
@@ -90,6 +92,13 @@ model_query(const Cube *cube, ModelJoins joins, List *filters)
 	query->jointree =
 		makeFromExpr(list_make1(from), filters ? (Node *) make_ands_explicit(filters) : NULL);
 	return query;
+}
+
+Expr *
+call_builtin(Oid function, List *arguments)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 void

@@ -61,11 +61,45 @@ set_timezone(CubeOptions *options, const char *value)
 	return zone != NULL;
 }
 
+static bool
+set_auto_refresh(CubeOptions *options, const char *value)
+{
+	return parse_bool(value, &options->auto_refresh);
+}
+
+static bool
+means_none(const char *value)
+{
+	return value[0] == '\0' || pg_strcasecmp(value, "none") == 0 ||
+		   pg_strcasecmp(value, "off") == 0;
+}
+
+static bool
+set_auto_merge(CubeOptions *options, const char *value)
+{
+	options->default_merging = pg_strcasecmp(value, "on") == 0;
+	return options->default_merging || means_none(value) ||
+		   spans_parse(value, &options->auto_merge);
+}
+
+static bool
+set_volatile_range(CubeOptions *options, const char *value)
+{
+	return means_none(value) || span_parse(value, &options->volatile_range);
+}
+
+static bool
+set_retention(CubeOptions *options, const char *value)
+{
+	return means_none(value) || span_parse(value, &options->retention);
+}
+
 static const struct Option
 {
 	const char *name;
 	bool (*set)(CubeOptions *options, const char *value);
 	const char *expected;
+	bool for_upkeep;
 } known_options[] = {
 	{"cuboids", set_cuboids, "auto or all"},
 	{"budget", set_budget, "a size, such as '500MB'"},
@@ -73,6 +107,11 @@ static const struct Option
 	{"algorithm", set_algorithm, "auto, layered or fast"},
 	{"tablespace", set_tablespace, "the name of a tablespace"},
 	{"timezone", set_timezone, "a name from pg_timezone_names"},
+	{"auto_refresh", set_auto_refresh, "on or off", true},
+	{"auto_merge", set_auto_merge,
+	 "off, or up to 20 spans, such as '7 days, 1 month' or '100, 1000'", true},
+	{"volatile_range", set_volatile_range, "none, or a span such as '3 days' or 1000", true},
+	{"retention", set_retention, "none, or a span such as '2 years' or 1000", true},
 };
 
 static const struct Option *
@@ -101,7 +140,8 @@ option_check_name(const DefElem *option, ParseState *parse)
 CubeOptions
 options_parse(List *list, ParseState *parse)
 {
-	CubeOptions options = {.budget = -1, .base_cuboid = true};
+	CubeOptions options = {
+		.budget = -1, .base_cuboid = true, .auto_refresh = true, .default_merging = true};
 	List *seen = NIL;
 
 	foreach_ptr(DefElem, option, list)
@@ -134,6 +174,17 @@ timezone_is_current(const char *name)
 	return zone == session_timezone ||
 		   (zone != NULL && pg_get_timezone_offset(zone, &offset) &&
 			pg_get_timezone_offset(session_timezone, &current_offset) && offset == current_offset);
+}
+
+List *
+options_for_storage(List *options)
+{
+	List *kept = NIL;
+
+	foreach_ptr(DefElem, option, options)
+		if (!find_option(option, NULL)->for_upkeep)
+			kept = lappend(kept, option);
+	return kept;
 }
 
 List *

@@ -1,6 +1,6 @@
 /*
  * registry.c
- *	  The catalog cubeext.segment_catalog, and the relations that it lists.
+ *	  Creates and drops a cube's relations.
  */
 #include "postgres.h"
 
@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
+#include "catalog/toasting.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "commands/tablespace.h"
@@ -20,6 +21,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -32,150 +34,40 @@
 
 #define LOG_NAME_FORMAT "log_%u"
 
-enum
+/* A snapshot that is older than this reads the base tables in place of a retired layer. */
+#define RETIREMENT_MS 60000
+
+OpenSegment
+registry_open_segment(Oid relid)
 {
-	COLUMN_CUBE,
-	COLUMN_RELATION,
-	COLUMN_PUBLISHED,
-	COLUMN_SIGNATURE,
-	COLUMN_DESIGN,
-	COLUMN_ROWS,
-	COLUMN_SIZE_BYTES,
-	COLUMN_SOURCE_ROWS,
-	COLUMN_SOURCE_BYTES,
-	COLUMN_ALGORITHM,
-	COLUMN_OVERLAP,
-	COLUMN_SPILLS,
-	COLUMN_BUILT_AT,
-	COLUMN_BUILD_SECONDS,
-	COLUMNS
-};
+	Relation relation =
+		ConditionalLockRelationOid(relid, AccessShareLock) ? try_table_open(relid, NoLock) : NULL;
 
-static SegmentRow *
-read_row(Relation catalog, HeapTuple tuple)
-{
-	SegmentRow *row = palloc_object(SegmentRow);
-	Datum values[COLUMNS];
-	bool nulls[COLUMNS];
-
-	heap_deform_tuple(tuple, RelationGetDescr(catalog), values, nulls);
-	*row = (SegmentRow){
-		.cube = DatumGetObjectId(values[COLUMN_CUBE]),
-		.relation = DatumGetObjectId(values[COLUMN_RELATION]),
-		.published = DatumGetBool(values[COLUMN_PUBLISHED]),
-		.signature = DatumGetUInt64(values[COLUMN_SIGNATURE]),
-		.design_identity = DatumGetUInt64(values[COLUMN_DESIGN]),
-		.rows = DatumGetInt64(values[COLUMN_ROWS]),
-		.size_bytes = DatumGetInt64(values[COLUMN_SIZE_BYTES]),
-		.source_rows = DatumGetInt64(values[COLUMN_SOURCE_ROWS]),
-		.source_bytes = DatumGetInt64(values[COLUMN_SOURCE_BYTES]),
-		.algorithm = DatumGetInt32(values[COLUMN_ALGORITHM]),
-		.overlap_ratio = DatumGetFloat8(values[COLUMN_OVERLAP]),
-		.spills = DatumGetInt64(values[COLUMN_SPILLS]),
-		.built_at = DatumGetTimestampTz(values[COLUMN_BUILT_AT]),
-		.build_seconds = DatumGetFloat8(values[COLUMN_BUILD_SECONDS]),
-		.tid = tuple->t_self,
-		.written_by_us = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data)),
-	};
-	return row;
-}
-
-static HeapTuple
-form_row(Relation catalog, const SegmentRow *row)
-{
-	bool nulls[COLUMNS] = {0};
-	Datum values[COLUMNS] = {
-		[COLUMN_CUBE] = ObjectIdGetDatum(row->cube),
-		[COLUMN_RELATION] = ObjectIdGetDatum(row->relation),
-		[COLUMN_PUBLISHED] = BoolGetDatum(row->published),
-		[COLUMN_SIGNATURE] = UInt64GetDatum(row->signature),
-		[COLUMN_DESIGN] = UInt64GetDatum(row->design_identity),
-		[COLUMN_ROWS] = Int64GetDatum(row->rows),
-		[COLUMN_SIZE_BYTES] = Int64GetDatum(row->size_bytes),
-		[COLUMN_SOURCE_ROWS] = Int64GetDatum(row->source_rows),
-		[COLUMN_SOURCE_BYTES] = Int64GetDatum(row->source_bytes),
-		[COLUMN_ALGORITHM] = Int32GetDatum(row->algorithm),
-		[COLUMN_OVERLAP] = Float8GetDatum(row->overlap_ratio),
-		[COLUMN_SPILLS] = Int64GetDatum(row->spills),
-		[COLUMN_BUILT_AT] = TimestampTzGetDatum(row->built_at),
-		[COLUMN_BUILD_SECONDS] = Float8GetDatum(row->build_seconds),
-	};
-
-	return heap_form_tuple(RelationGetDescr(catalog), values, nulls);
-}
-
-static Relation
-open_catalog(LOCKMODE mode)
-{
-	return table_open(extension_objects()->segment_catalog, mode);
-}
-
-/* For InvalidOid, those of all cubes. */
-static List *
-read_segments(Oid cube, Snapshot snapshot)
-{
-	Relation catalog = open_catalog(AccessShareLock);
-	List *rows = NIL;
-	ScanKeyData key;
-
-	ScanKeyInit(&key, COLUMN_CUBE + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(cube));
-
-	SysScanDesc scan = systable_beginscan(catalog, extension_objects()->segment_index, true,
-										  snapshot, OidIsValid(cube), &key);
-
-	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
-		rows = lappend(rows, read_row(catalog, tuple));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return rows;
-}
-
-/* The catalog snapshot is renewed by invalidations, and changes to our catalog send none. */
-static List *
-latest_segments(Oid cube)
-{
-	InvalidateCatalogSnapshot();
-	return read_segments(cube, NULL);
-}
-
-/* An old snapshot sees two if we have replaced a segment that came after it. Ours goes with the
- * log. */
-SegmentRow *
-registry_published(Oid cube, Snapshot snapshot)
-{
-	SegmentRow *found = NULL;
-
-	foreach_ptr(SegmentRow, row, snapshot ? read_segments(cube, snapshot) : latest_segments(cube))
-		if (row->published && (found == NULL || row->written_by_us))
-			found = row;
-	return found;
-}
-
-void
-registry_publish(const SegmentRow *row)
-{
-	SegmentRow *old = registry_published(row->cube, NULL);
-	Relation catalog = open_catalog(RowExclusiveLock);
-
-	if (old != NULL)
+	if (relation == NULL || !is_segment_relation(relation))
 	{
-		old->published = false;
-		CatalogTupleUpdate(catalog, &old->tid, form_row(catalog, old));
+		if (relation != NULL)
+			table_close(relation, NoLock);
+		return (OpenSegment){0};
 	}
-	CatalogTupleInsert(catalog, form_row(catalog, row));
-	table_close(catalog, RowExclusiveLock);
-	CommandCounterIncrement();
+
+	Store *store = pages_open(relation);
+
+	return (OpenSegment){store, segment_get(store)};
+}
+
+/* A long transaction would otherwise collect a lock on every layer that comes and goes. */
+void
+registry_close_segment(OpenSegment open)
+{
+	if (open.store != NULL && open.store->relation != NULL)
+		table_close(open.store->relation, AccessShareLock);
 }
 
 static void
-drop_segment(SegmentRow *row)
+drop_segment(Oid relid)
 {
-	Relation catalog = open_catalog(RowExclusiveLock);
-
-	CatalogTupleDelete(catalog, &row->tid);
-	table_close(catalog, RowExclusiveLock);
-	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(row->relation)))
-		member_relation_drop(row->relation);
+	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+		member_relation_drop(relid);
 	CommandCounterIncrement();
 }
 
@@ -194,39 +86,55 @@ claim_idle(Oid relid)
 	return idle;
 }
 
-/* Until our own transaction commits, others still need what it has withdrawn. */
 void
-registry_drop_superseded(Oid cube)
+registry_retire(Manifest *manifest, List *relations)
 {
-	foreach_ptr(SegmentRow, row, latest_segments(cube))
-		if (!row->published && !row->written_by_us && claim_idle(row->relation))
-			drop_segment(row);
+	foreach_oid(relid, list_difference_oid(relations, manifest_relations(manifest, true)))
+		manifest->retired = lappend(
+			manifest->retired,
+			copy_of(&((RetiredLayer){relid, GetTopFullTransactionId(), GetCurrentTimestamp()})));
+}
+
+static bool
+is_unwanted(const RetiredLayer *layer)
+{
+	if (FullTransactionIdEquals(layer->retired_by, GetTopFullTransactionIdIfAny()))
+		return false;
+	return GlobalVisCheckRemovableFullXid(NULL, layer->retired_by) ||
+		   TimestampDifferenceExceeds(layer->retired_at, GetCurrentTimestamp(), RETIREMENT_MS);
+}
+
+/* Returns whether it dropped any. */
+bool
+registry_drop_retired(Manifest *manifest)
+{
+	List *retired = manifest->retired;
+
+	manifest->retired = NIL;
+	foreach_ptr(RetiredLayer, layer, retired)
+		if (is_unwanted(layer) && claim_idle(layer->relation))
+			drop_segment(layer->relation);
+		else
+			manifest->retired = lappend(manifest->retired, layer);
+	return list_length(manifest->retired) < list_length(retired);
 }
 
 void
 registry_drop_segments(Oid cube)
 {
-	foreach_ptr(SegmentRow, row, latest_segments(cube))
-		drop_segment(row);
-}
+	Manifest *manifest = manifest_read(cube, NULL);
 
-List *
-registry_cubes_to_sweep(void)
-{
-	List *cubes = NIL;
-
-	foreach_ptr(SegmentRow, row, latest_segments(InvalidOid))
-		if (!row->published)
-			cubes = list_append_unique_oid(cubes, row->cube);
-	return cubes;
+	manifest_delete(manifest);
+	foreach_oid(relid, manifest_relations(manifest, true))
+		drop_segment(relid);
 }
 
 void
 registry_set_owner(Oid cube, Oid owner)
 {
 	/* "Recursing" skips the privilege checks, which the change of the cube's owner has passed. */
-	foreach_ptr(SegmentRow, row, latest_segments(cube))
-		ATExecChangeOwner(row->relation, owner, true, AccessExclusiveLock);
+	foreach_oid(relid, manifest_relations(manifest_read(cube, NULL), true))
+		ATExecChangeOwner(relid, owner, true, AccessExclusiveLock);
 }
 
 static bool
@@ -295,12 +203,10 @@ Relation
 registry_create_segment(const Cube *cube, Segment *segment)
 {
 	Oid tablespace = registry_tablespace(cube);
-	char *prefix = psprintf(SEGMENT_PREFIX "%u", cube->oid);
-	char *name = NULL;
+	char *name =
+		psprintf(SEGMENT_PREFIX "%u_" UINT64_FORMAT "_%u", cube->oid,
+				 U64FromFullTransactionId(GetTopFullTransactionId()), GetCurrentCommandId(true));
 
-	for (int number = 1;
-		 name == NULL || OidIsValid(get_relname_relid(name, extension_objects()->schema)); number++)
-		name = psprintf("%s_%d", prefix, number);
 	return table_open(member_relation_create(name, segment_columns(cube, segment),
 											 ACCESS_METHOD_NAME, tablespace, GetUserId()),
 					  NoLock);
@@ -313,11 +219,13 @@ registry_find_log(Oid cube)
 }
 
 Oid
-registry_create_log(Oid cube)
+registry_create_log(Oid cube, TupleDesc columns)
 {
-	TupleDesc columns = CreateTemplateTupleDesc(1);
+	Oid log = member_relation_create(psprintf(LOG_NAME_FORMAT, cube), columns, "heap", InvalidOid,
+									 extension_owner());
 
-	TupleDescInitEntry(columns, 1, "source", REGCLASSOID, -1, 0);
-	return member_relation_create(psprintf(LOG_NAME_FORMAT, cube), columns, "heap", InvalidOid,
-								  extension_owner());
+	NewRelationCreateToastTable(log, (Datum) 0);
+	CacheInvalidateRelcacheByRelid(cube);
+	CommandCounterIncrement();
+	return log;
 }

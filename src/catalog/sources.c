@@ -13,15 +13,17 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "catalog/extension.h"
 #include "catalog/sources.h"
+#include "catalog/watch.h"
 
 /* Unlike find_inheritance_children(), the same under every snapshot. */
 static List *
-children_of(Cube *cube, Oid parent, bool *detaching)
+children_of(Oid parent, bool *detaching)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *children = NIL;
@@ -36,10 +38,6 @@ children_of(Cube *cube, Oid parent, bool *detaching)
 	{
 		children = lappend_oid(children, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
 		*detaching |= ((Form_pg_inherits) GETSTRUCT(tuple))->inhdetachpending;
-
-		/* While a partition was detached, its columns could be replaced unseen. */
-		cube->attachments += hash_word((uint64) HeapTupleHeaderGetRawXmin(tuple->t_data) << 32 |
-									   HeapTupleHeaderGetRawCommandId(tuple->t_data));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -78,7 +76,9 @@ add_leaves(Cube *cube, ModelTable *table, Oid relid)
 						   "a table of the cube was just dropped");
 
 	Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
-	List *children = class->relhassubclass ? children_of(cube, relid, &detaching) : NIL;
+	List *children = class->relhassubclass || class->relkind == RELKIND_PARTITIONED_TABLE
+						 ? children_of(relid, &detaching)
+						 : NIL;
 	const char *reason = why_unwatchable(class, children != NIL, detaching);
 
 	/* Dropping a child invalidates only the child. */
@@ -91,7 +91,7 @@ add_leaves(Cube *cube, ModelTable *table, Oid relid)
 			"a cube cannot read \"%s\", because it %s", NameStr(class->relname), reason);
 	}
 	if (class->relkind == RELKIND_RELATION)
-		table->leaves = lappend_oid(table->leaves, relid);
+		table->leaves = lappend(table->leaves, copy_of(&((Leaf){relid, ALL_POSITIONS})));
 	foreach_oid(child, children)
 		if (!add_leaves(cube, table, child))
 			return false;
@@ -104,77 +104,69 @@ sources_find_leaves(Cube *cube, ModelTable *table)
 	return add_leaves(cube, table, table->relid);
 }
 
-List *
-sources_leaves(const Cube *cube)
+AttrNumber
+number_in_leaf(Oid table, AttrNumber number, Oid leaf)
 {
-	List *leaves = NIL;
+	if (leaf == table)
+		return number;
 
-	for (int t = 0; t < cube->ntables; t++)
-		leaves = list_concat(leaves, cube->tables[t].leaves);
-	list_sort(leaves, list_oid_cmp);
-	list_deduplicate_oid(leaves);
-	return leaves;
+	AttrNumber found = get_attnum(leaf, get_attname(table, number, false));
+
+	if (found <= 0)
+		elog(ERROR, "column %d of table %u is missing from its leaf %u", number, table, leaf);
+	return found;
 }
 
-List *
-sources_triggers(Oid relid, Oid log)
-{
-	Oid function = extension_objects()->capture_function;
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	List *triggers = NIL;
-	ScanKeyData key;
-
-	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-
-	SysScanDesc scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
-
-	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
-	{
-		Form_pg_trigger row = (Form_pg_trigger) GETSTRUCT(tuple);
-		bool isnull;
-
-		if (row->tgfoid != function || !row->tgisinternal)
-			continue;
-
-		Datum arguments =
-			heap_getattr(tuple, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &isnull);
-		CaptureTrigger trigger = {row->oid, atooid(VARDATA_ANY(DatumGetByteaPP(arguments))),
-								  TRIGGER_FOR_ROW(row->tgtype) != 0,
-								  row->tgenabled == TRIGGER_FIRES_ALWAYS,
-								  HeapTupleHeaderGetRawXmin(tuple->t_data)};
-
-		if (!OidIsValid(log) || trigger.log == log)
-			triggers =
-				lappend(triggers, memcpy(palloc(sizeof(trigger)), &trigger, sizeof(trigger)));
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return triggers;
-}
-
-/* A trigger's xmin gives away that it was disabled and enabled again. */
+/* While a partition was detached, its columns could be replaced unseen. */
 uint64
-sources_signature(const Cube *cube, uint64 model_identity)
+sources_attachment(Oid relid)
 {
-	uint64 hash = model_identity + cube->attachments;
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	uint64 hash = 0;
 
-	if (!OidIsValid(cube->log))
-		return 0;
+	while (get_rel_relispartition(relid))
+	{
+		ScanKeyData key;
+
+		ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(relid));
+
+		SysScanDesc scan =
+			systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+		HeapTuple tuple = systable_getnext(scan);
+
+		relid = tuple ? ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent : InvalidOid;
+		if (tuple != NULL)
+			hash = hash_word(hash + ((uint64) HeapTupleHeaderGetRawXmin(tuple->t_data) << 32 |
+									 HeapTupleHeaderGetRawCommandId(tuple->t_data)));
+		systable_endscan(scan);
+	}
+	table_close(catalog, AccessShareLock);
+	return hash;
+}
+
+void
+sources_read_watches(Cube *cube)
+{
+	uint64 hashes[2] = {0};
+	bool lookups_watched = true;
+
 	for (int t = 0; t < cube->ntables; t++)
-		foreach_oid(leaf, cube->tables[t].leaves)
+		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
 		{
-			List *triggers = sources_triggers(leaf, cube->log);
+			const Watch *watch =
+				OidIsValid(cube->log) ? watch_find(leaf->relid, cube->log, t) : NULL;
 
-			if (list_length(triggers) != 2)
-				return 0;
-			foreach_ptr(CaptureTrigger, trigger, triggers)
+			if (watch_is_sound(watch, leaf->relid) && watch->model_identity == cube->model_identity)
 			{
-				if (!trigger->always)
-					return 0;
-				hash = hash_word(hash ^ ((uint64) trigger->oid << 32 | trigger->xmin)) + t;
+				leaf->token = watch->token;
+				leaf->empty_as_of = !watch->began_empty ? InvalidTransactionId
+									: watch->frozen		? FrozenTransactionId
+														: watch->row_xmin;
 			}
-			list_free_deep(triggers);
+			hashes[t > 0] = hash_word(hashes[t > 0] + leaf->relid) + leaf->token;
+			lookups_watched &= t == 0 || leaf->token != 0;
 		}
-	return hash | 1;
+	cube->fact_tokens = hashes[0] | 1;
+	cube->lookup_tokens = lookups_watched ? hashes[1] | 1 : 0;
 }

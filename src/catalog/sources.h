@@ -9,26 +9,21 @@
 #define CUBEEXT_SOURCES_H
 
 #include "catalog/cube.h"
-
-typedef struct CaptureTrigger
-{
-	Oid oid;
-	Oid log;
-	bool for_rows; /* else for TRUNCATE */
-	bool always;   /* enabled in every replication role */
-	TransactionId xmin;
-} CaptureTrigger;
+#include "lattice/range.h"
 
 /* Fills table->leaves, or refuses a table whose writes cannot all be seen. */
 extern bool sources_find_leaves(Cube *cube, ModelTable *table);
 
-/* The leaves of all the model's tables, each once. */
-extern List *sources_leaves(const Cube *cube);
+/* Fills in the leaves' tokens, and the hashes of them that the cube has. */
+extern void sources_read_watches(Cube *cube);
 
-/* A relation's capture triggers for one log, or for all if that is InvalidOid. */
-extern List *sources_triggers(Oid relid, Oid log);
+/* A partition's columns have its table's names, but may have other numbers. */
+extern AttrNumber number_in_leaf(Oid table, AttrNumber number, Oid leaf);
 
-/* Changes whenever a write might have gone unseen; 0 while one can. */
-extern uint64 sources_signature(const Cube *cube, uint64 model_identity);
+/* A hash of when the relation, and each of its ancestors, became a partition. */
+extern uint64 sources_attachment(Oid relid);
+
+/* Where on the segment column the rows of a leaf of the fact table can lie. */
+extern Range sources_leaf_bounds(const Cube *cube, Oid leaf);
 
 #endif

@@ -1,33 +1,45 @@
 /*
  * capture.h
- *	  Notices writes to a cube's tables.
+ *	  Logs the writes to a cube's tables.
  *
- * A transaction that writes to a model table adds a row to the cube's log. A
- * refresh deletes the rows that its snapshot sees, in the transaction that
- * publishes what it built from that snapshot. So a segment is exact for a
- * snapshot that sees it and sees no row in the log.
- *
- * What MVCC does not cover (TRUNCATE, a rewrite, disabled triggers, partition
- * DDL) changes the cube's signature instead, which holds for every snapshot.
+ * A writer evaluates no expression, and takes no lock that another waits on.
+ * Rows are collected into batches, which go to the log when they are full or
+ * their statement ends: in the subtransaction that wrote them, and under their
+ * own command ID. So a snapshot sees a change in the log exactly when it sees
+ * it in the table, unless it is used in the middle of the writing statement.
  */
 #ifndef CUBEEXT_CAPTURE_H
 #define CUBEEXT_CAPTURE_H
 
-#include "utils/snapshot.h"
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
 
 #include "catalog/cube.h"
+#include "catalog/watch.h"
 
-/* triggers.c. Installing holds off the table's writers, but only if a trigger is missing. */
+/* install.c. Holds off a table's writers, but only if its watch is missing or lacks a column. */
 extern void capture_install(const Cube *cube);
+
+/* The leaves that it would lock for that. */
+extern List *capture_missing(const Cube *cube);
 
 /* Call after ALTER TABLE, which may have rewritten or unwatched the table or its partitions. */
 extern void capture_check_altered(Oid relid);
 
-/* log.c */
-extern void log_note_change(Oid log, Oid source);
+/* Call after a table has gained a partition. */
+extern void capture_adopt(Oid partition);
 
-/* Counts up to "limit" visible changes. A log that is gone counts as one. */
-extern int64 log_count(Oid log, Snapshot snapshot, int64 limit);
-extern void log_clear(Oid log, Snapshot snapshot);
+/* Gives the watch a new token. */
+extern void capture_restart(Watch *watch, Relation leaf);
+
+/* capture.c */
+extern void capture_init(void);
+extern void capture_flush(void);
+
+/* A leaf whose changes this backend has made but not yet logged, or InvalidOid. */
+extern Oid capture_lagging(const Cube *cube);
+
+/* Called when a transaction that has logged changes commits. */
+extern void (*capture_commit_hook)(void);
 
 #endif

@@ -1,98 +1,306 @@
 /*
  * log.c
- *	  A cube's change log: one row for each transaction that wrote to its tables.
+ *	  Writes, lists and reads the tuples of a change log.
+ *
+ * Like a system catalog, the log is unlocked after each use. Otherwise VACUUM
+ * could never shorten it while it is being written, and every query reads it all.
  */
 #include "postgres.h"
 
+#include "access/attnum.h"
 #include "access/heapam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
-#include "storage/proc.h"
-#include "utils/memutils.h"
+#include "access/tupdesc.h"
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
+#include "storage/buf.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/lockdefs.h"
 #include "utils/rel.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
 
-#include "changes/capture.h"
+#include "aggregate/batch.h"
+#include "aggregate/packed_value.h"
+#include "catalog/cube.h"
+#include "catalog/registry.h"
+#include "changes/log.h"
 
-typedef struct NotedChange
+enum
 {
-	Oid log;
-	SubTransactionId subtransaction;
-} NotedChange;
+	COLUMN_TOKEN,
+	COLUMN_ROWS,
+	COLUMN_BATCH, /* never toasted */
+	COLUMN_LARGE_BATCH,
+	COLUMNS
+};
 
-/* The rows that this transaction has added, in TopTransactionContext. */
-static List *noted = NIL;
-static LocalTransactionId noted_in = InvalidLocalTransactionId;
-
-static NotedChange *
-find_note(Oid log)
+/* The first two columns, as they lie in a tuple. */
+typedef struct EntryStart
 {
-	if (noted_in != MyLocalTransactionId)
-		noted = NIL;
-	noted_in = MyLocalTransactionId;
-	foreach_ptr(NotedChange, note, noted)
-		if (note->log == log)
-			return note;
+	uint64 token;
+	int32 rows;
+} EntryStart;
 
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	NotedChange *note = palloc_object(NotedChange);
+#define MAX_PLAIN_BATCH (MaxHeapTupleSize - 64)
+#define MAX_BYTES_PER_CALL (1024 * 1024)
 
-	*note = (NotedChange){log, InvalidSubTransactionId};
-	noted = lappend(noted, note);
-	MemoryContextSwitchTo(caller);
-	return note;
+Oid
+log_create(Oid cube)
+{
+	TupleDesc columns = CreateTemplateTupleDesc(COLUMNS);
+
+	TupleDescInitEntry(columns, COLUMN_TOKEN + 1, "token", INT8OID, -1, 0);
+	TupleDescInitEntry(columns, COLUMN_ROWS + 1, "rows", INT4OID, -1, 0);
+	TupleDescInitEntry(columns, COLUMN_BATCH + 1, "batch", BYTEAOID, -1, 0);
+	TupleDescInitEntry(columns, COLUMN_LARGE_BATCH + 1, "large_batch", BYTEAOID, -1, 0);
+	TupleDescAttr(columns, COLUMN_BATCH)->attstorage = TYPSTORAGE_PLAIN;
+	TupleDescAttr(columns, COLUMN_LARGE_BATCH)->attstorage = TYPSTORAGE_EXTERNAL;
+	return registry_create_log(cube, columns);
+}
+
+/* The batch starts with room for a varlena header. */
+void
+log_insert(Oid log, uint64 token, int rows, StringInfo batch, CommandId command)
+{
+	Relation relation = try_table_open(log, RowExclusiveLock);
+	bool large = batch->len > MAX_PLAIN_BATCH;
+	Datum values[COLUMNS] = {UInt64GetDatum(token), Int32GetDatum(rows),
+							 PointerGetDatum(batch->data), PointerGetDatum(batch->data)};
+	bool nulls[COLUMNS] = {[COLUMN_BATCH] = large, [COLUMN_LARGE_BATCH] = !large};
+
+	if (relation == NULL)
+		return;
+	SET_VARSIZE(batch->data, batch->len);
+
+	HeapTuple tuple = heap_form_tuple(RelationGetDescr(relation), values, nulls);
+
+	heap_insert(relation, tuple, command, 0, NULL);
+	heap_freetuple(tuple);
+	table_close(relation, RowExclusiveLock);
 }
 
 void
-log_note_change(Oid log, Oid source)
+log_entries_add(LogEntries *list, LogEntry entry)
 {
-	NotedChange *note = find_note(log);
-
-	if (SubTransactionIsActive(note->subtransaction))
-		return;
-
-	Relation relation = try_table_open(log, RowExclusiveLock);
-	Datum value = ObjectIdGetDatum(source);
-	bool isnull = false;
-
-	if (relation == NULL)
-		return;
-
-	/* The first command ID, so that each of our snapshots that sees the write sees this row. */
-	heap_insert(relation, heap_form_tuple(RelationGetDescr(relation), &value, &isnull),
-				FirstCommandId, 0, NULL);
-	table_close(relation, NoLock);
-	note->subtransaction = GetCurrentSubTransactionId();
+	if (list->count == 0)
+		list->entries = palloc_object(LogEntry);
+	else if ((list->count & (list->count - 1)) == 0)
+		list->entries = repalloc_huge(list->entries, sizeof(LogEntry) * 2 * list->count);
+	list->entries[list->count++] = entry;
+	if (entry.table >= 0)
+		*(entry.table == 0 ? &list->fact_rows : &list->lookup_rows) += entry.rows;
 }
 
-static int64
-scan_log(Oid log, Snapshot snapshot, int64 limit, bool delete)
+static int16
+table_of_token(const Cube *cube, uint64 token)
 {
-	Relation relation = try_table_open(log, delete ? RowExclusiveLock : AccessShareLock);
-	int64 count = 0;
+	for (int t = 0; token != 0 && t < cube->ntables; t++)
+		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
+			if (leaf->token == token)
+				return (int16) t;
+	return -1;
+}
 
+bool
+log_list(const Cube *cube, Snapshot snapshot, int64 limit, LogEntries *entries)
+{
+	Relation relation = try_table_open(cube->log, AccessShareLock);
+	uint64 token = 0;
+	int16 table = -1;
+
+	*entries = (LogEntries){0};
 	if (relation == NULL)
-		return 1;
+		return false;
+	entries->file = relation->rd_rel->relfilenode;
 
 	TableScanDesc scan = table_beginscan_strat(relation, snapshot, 0, NULL, false, false);
 
-	for (HeapTuple tuple;
-		 count < limit && (tuple = heap_getnext(scan, ForwardScanDirection)) != NULL; count++)
-		if (delete)
-			simple_heap_delete(relation, &tuple->t_self);
-	table_endscan(scan);
-	table_close(relation, NoLock);
-	return count;
-}
+	for (HeapTuple tuple; entries->fact_rows + entries->lookup_rows <= limit &&
+						  (tuple = heap_getnext(scan, ForwardScanDirection)) != NULL;)
+	{
+		const EntryStart *start = (EntryStart *) GETSTRUCT(tuple);
 
-int64
-log_count(Oid log, Snapshot snapshot, int64 limit)
-{
-	return scan_log(log, snapshot, limit, false);
+		if (start->token != token)
+			table = table_of_token(cube, token = start->token);
+		log_entries_add(entries, (LogEntry){tuple->t_self, table,
+											HeapTupleHeaderGetRawXmin(tuple->t_data), start->rows});
+	}
+	table_endscan(scan);
+
+	/* VACUUM FULL must not move the entries until they have been read. */
+	table_close(relation, entries->count > 0 ? NoLock : AccessShareLock);
+	return entries->fact_rows + entries->lookup_rows <= limit;
 }
 
 void
-log_clear(Oid log, Snapshot snapshot)
+log_release(const Cube *cube, const LogEntries *entries)
 {
-	scan_log(log, snapshot, PG_INT64_MAX, true);
-	find_note(log)->subtransaction = InvalidSubTransactionId;
+	if (entries->count > 0)
+		UnlockRelationOid(cube->log, AccessShareLock);
+}
+
+void
+log_delete(const Cube *cube, const LogEntries *entries)
+{
+	Relation relation = table_open(cube->log, RowExclusiveLock);
+
+	for (int64 i = 0; i < entries->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		simple_heap_delete(relation, &entries->entries[i].tid);
+	}
+	table_close(relation, NoLock);
+}
+
+typedef struct BoundColumn
+{
+	AttrNumber number;
+	Datum *values;
+	bool *nulls;
+} BoundColumn;
+
+struct LogReader
+{
+	Relation relation;
+	const LogEntry *next;
+	const LogEntry *end;
+	int table;
+	List *columns;
+	Buffer buffer;
+
+	/* The batch being read */
+	StringInfoData batch;
+
+	int nstored;
+	BoundColumn stored[MaxHeapAttributeNumber + 1];
+	Datum unwanted_values[BATCH_ROWS];
+	bool unwanted_nulls[BATCH_ROWS];
+};
+
+LogReader *
+log_reader_begin(const Cube *cube, const LogEntries *entries, int table)
+{
+	LogReader *reader = palloc_object(LogReader);
+
+	reader->relation = table_open(cube->log, AccessShareLock);
+	reader->next = entries->entries;
+	reader->end = entries->entries + entries->count;
+	reader->table = table;
+	reader->columns = NIL;
+	reader->buffer = InvalidBuffer;
+
+	return reader;
+}
+
+void
+log_reader_end(LogReader *reader)
+{
+	if (BufferIsValid(reader->buffer))
+		ReleaseBuffer(reader->buffer);
+	table_close(reader->relation, AccessShareLock);
+}
+
+void
+log_reader_bind(LogReader *reader, AttrNumber number, Datum *values, bool *nulls)
+{
+	reader->columns = lappend(reader->columns, copy_of(&((BoundColumn){number, values, nulls})));
+}
+
+static void
+check_batch(const LogReader *reader, bool sound)
+{
+	if (unlikely(!sound))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("change log \"%s\" is damaged", RelationGetRelationName(reader->relation)),
+				errhint("Rebuild its cube with REFRESH CUBE ... FULL."));
+}
+
+static void
+read_column_list(LogReader *reader)
+{
+	int found = 0;
+	bool isnull;
+	int64 count = (int64) unpack_value(&reader->batch, &isnull);
+
+	check_batch(reader, count >= 0 && count <= MaxHeapAttributeNumber);
+	reader->nstored = (int) count + 1;
+	for (int i = 0; i < reader->nstored; i++)
+	{
+		AttrNumber number =
+			(AttrNumber) (i == 0 ? TAG_COLUMN : unpack_value(&reader->batch, &isnull));
+
+		reader->stored[i] = (BoundColumn){number, reader->unwanted_values, reader->unwanted_nulls};
+		foreach_ptr(BoundColumn, column, reader->columns)
+			if (column->number == number)
+			{
+				reader->stored[i] = *column;
+				found++;
+			}
+	}
+	if (found != list_length(reader->columns))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("some changes were logged before the cube read all of its present columns"));
+}
+
+/* The snapshot that listed the entry keeps it from being pruned, and the pin from being moved. */
+static void
+open_entry(LogReader *reader, const LogEntry *entry)
+{
+	HeapTupleData tuple = {.t_self = entry->tid};
+	bool isnull;
+
+	reader->buffer = ReleaseAndReadBuffer(reader->buffer, reader->relation,
+										  ItemPointerGetBlockNumber(&tuple.t_self));
+
+	Page page = BufferGetPage(reader->buffer);
+	ItemId item = PageGetItemId(page, ItemPointerGetOffsetNumber(&tuple.t_self));
+
+	check_batch(reader, ItemIdIsNormal(item));
+	tuple.t_data = (HeapTupleHeader) PageGetItem(page, item);
+	tuple.t_len = ItemIdGetLength(item);
+
+	Datum value =
+		heap_getattr(&tuple, COLUMN_BATCH + 1, RelationGetDescr(reader->relation), &isnull);
+
+	if (isnull)
+		value = heap_getattr(&tuple, COLUMN_LARGE_BATCH + 1, RelationGetDescr(reader->relation),
+							 &isnull);
+	check_batch(reader, !isnull);
+
+	Image image = value_image(&(ValueType){.length = -1}, value);
+
+	reader->batch = (StringInfoData){
+		memcpy(palloc(image.size + PACKING_SLACK), image.data, image.size), (int) image.size};
+
+	read_column_list(reader);
+}
+
+int
+log_reader_next(LogReader *reader)
+{
+	Size bytes = 0;
+	int rows = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (; reader->next < reader->end && bytes < MAX_BYTES_PER_CALL; reader->next++)
+	{
+		if (reader->next->table != reader->table)
+			continue;
+		check_batch(reader, reader->next->rows <= BATCH_ROWS);
+		if (rows + reader->next->rows > BATCH_ROWS)
+			break;
+		open_entry(reader, reader->next);
+		for (int i = 0; i < reader->next->rows; i++, rows++)
+			for (const BoundColumn *column = reader->stored;
+				 column < reader->stored + reader->nstored; column++)
+				column->values[rows] = unpack_value(&reader->batch, &column->nulls[rows]);
+		check_batch(reader, reader->batch.cursor == reader->batch.len);
+		bytes += reader->batch.len;
+	}
+	return rows;
 }

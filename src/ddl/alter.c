@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/registry.h"
+#include "changes/capture.h"
 #include "ddl/statement.h"
 
 /* Takes a dimension out, and closes the gap in the numbers. */
@@ -166,5 +167,7 @@ alter_cube(CubeStatement *statement)
 			view_replace(oid, draft);
 		else
 			view_set_design(oid, draft->design);
+		if (changes_view && OidIsValid(cube->log))
+			capture_install(cube_require(oid));
 	}
 }

@@ -16,8 +16,10 @@
 
 #include "build/build.h"
 #include "catalog/extension.h"
+#include "catalog/registry.h"
 #include "ddl/statement.h"
 #include "launcher/launcher.h"
+#include "maintain/maintain.h"
 
 static void
 check_ownership(const RangeVar *name, Oid relid, Oid old_relid, void *argument)
@@ -76,11 +78,25 @@ drop_cubes(const CubeStatement *statement)
 }
 
 static void
-refresh(Oid cube, bool full)
+refresh(Oid cube, RefreshMode mode, Range range)
 {
-	refresh_cube(cube, full);
-	if (list_member_oid(registry_cubes_to_sweep(), cube))
-		launcher_wake_at_commit(false);
+	refresh_cube(cube, (RefreshRequest){mode, range});
+}
+
+static void
+change_segments(const CubeStatement *statement)
+{
+	Oid cube = lock_owned_cube(statement->name, MAINTENANCE_LOCK, false, statement->parse);
+	Range range = statement->from ? statement_range(statement, cube_require(cube)) : ALL_POSITIONS;
+
+	if (statement->kind == ALTER_CUBE_MERGE)
+		merge_segments(cube, range);
+	else if (statement->kind == ALTER_CUBE_DROP_SEGMENTS)
+		drop_segments(cube, range);
+	else if (statement->from != NULL)
+		refresh(cube, REFRESH_CHANGES, range);
+	else
+		refresh(cube, statement->full ? REFRESH_FULL : REFRESH_MISSING, NO_POSITIONS);
 }
 
 static void
@@ -90,6 +106,9 @@ check_may_write(const char *tag)
 	PreventCommandDuringRecovery(tag);
 	PreventCommandIfReadOnly(tag);
 	PreventCommandIfParallelMode(tag);
+
+	/* Upkeep drops what this retires, and keeps a new cube under watch. */
+	launcher_wake_at_commit(false);
 }
 
 void
@@ -104,11 +123,12 @@ statement_execute(CubeStatement *statement)
 			created = create_cube(statement);
 			CommandCounterIncrement();
 			if (OidIsValid(created) && !statement->no_data)
-				refresh(created, false);
+				refresh(created, REFRESH_MISSING, NO_POSITIONS);
 			break;
 		case REFRESH_CUBE:
-			refresh(lock_owned_cube(statement->name, MAINTENANCE_LOCK, false, statement->parse),
-					statement->full);
+		case ALTER_CUBE_MERGE:
+		case ALTER_CUBE_DROP_SEGMENTS:
+			change_segments(statement);
 			break;
 		case DROP_CUBE:
 			drop_cubes(statement);
@@ -170,6 +190,6 @@ cubeext_refresh(PG_FUNCTION_ARGS)
 	check_may_write("REFRESH CUBE");
 	cube_require(cube);
 	check_cube_ownership(cube);
-	refresh(cube, false);
+	refresh(cube, REFRESH_MISSING, NO_POSITIONS);
 	PG_RETURN_VOID();
 }

@@ -11,12 +11,14 @@
 
 #include "changes/capture.h"
 #include "ddl/statement.h"
+#include "maintain/maintain.h"
 
 /* Everything that a definition means, in a form that equal() can compare. */
 static List *
 meaning_of(const Cube *cube)
 {
-	List *parts = list_make2(cube->filters, makeString(design_to_label(cube->design)));
+	List *parts =
+		list_make3(cube->filters, cube->segment_column, makeString(design_to_label(cube->design)));
 
 	for (int t = 0; t < cube->ntables; t++)
 	{
@@ -52,6 +54,10 @@ replace_cube(RangeVar *name, Draft *draft)
 		return InvalidOid;
 	lock_owned_cube(name, AccessExclusiveLock, false, draft->parse);
 	view_replace(oid, draft);
+
+	/* Upkeep would repair it, and so make a first build that was not asked for. */
+	if (cube_require(oid)->model_identity != old->model_identity)
+		drop_segments(oid, ALL_POSITIONS);
 	return oid;
 }
 

@@ -15,6 +15,7 @@ typedef struct ViewText
 {
 	List *columns;
 	char *model;
+	char *segment_column;
 } ViewText;
 
 static char *
@@ -27,6 +28,20 @@ text_between(const char *source, const Token *first, const Token *end)
 	return pnstrdup(source + first->location, length);
 }
 
+/* In the first pair after a token. */
+static char *
+text_in_parentheses(const char *source, const Token *token)
+{
+	while (!token_is(token, "("))
+		token++;
+
+	const Token *end = token;
+
+	while (!token_is(end, ")"))
+		end++;
+	return text_between(source, token + 1, end);
+}
+
 static ViewText
 cut_view(Oid view)
 {
@@ -35,7 +50,7 @@ cut_view(Oid view)
 	const Token *from = NULL;
 	ViewText parts = {0};
 
-	for (const Token *token = first; parts.model == NULL && token->kind != TOKEN_END; token++)
+	for (const Token *token = first; token->kind != TOKEN_END; token++)
 	{
 		bool starts_model = token_is(token, "from") && !token_is(token - 1, "distinct");
 
@@ -49,6 +64,8 @@ cut_view(Oid view)
 		}
 		else if (from != NULL && token_is(token, "group") && token_is(token + 1, "by"))
 			parts.model = text_between(source, from, token);
+		else if (parts.model != NULL && token_is(token, "having") && !token_is(token - 1, "."))
+			parts.segment_column = text_in_parentheses(source, token);
 	}
 	return parts;
 }
@@ -120,6 +137,10 @@ cubeext_definition(PG_FUNCTION_ARGS)
 		append_group(out, cube, group);
 	append_cuboids(out, cube, "CUBOID", &cube->design->added);
 	append_cuboids(out, cube, "NO CUBOID", &cube->design->dropped);
+	if (parts.segment_column != NULL)
+		appendStringInfo(out, "\n    SEGMENT BY %s", parts.segment_column);
+	if (cube->design->every != NULL)
+		appendStringInfo(out, " EVERY %s", quote_literal_cstr(cube->design->every));
 	foreach_ptr(DefElem, option, cube->design->options)
 		appendStringInfo(out, "%s%s = %s",
 						 foreach_current_index(option) == 0 ? "\n    WITH (" : ", ",

@@ -15,7 +15,9 @@
 
 #include "build/build.h"
 #include "build/plan.h"
+#include "catalog/registry.h"
 #include "ddl/statement.h"
+#include "maintain/maintain.h"
 
 static int
 position_of(List *columns, const char *name)
@@ -150,6 +152,20 @@ draft_set_groups(Draft *draft, List *groups)
 	}
 }
 
+/* See segmenting.c. */
+static Node *
+segment_column_reference(Node *column)
+{
+	A_Const *zero = makeNode(A_Const);
+
+	zero->val.ival = (Integer){T_Integer, 0};
+	zero->location = -1;
+	return (Node *) makeA_Expr(AEXPR_OP, SystemFuncName(">="),
+							   (Node *) makeFuncCall(SystemFuncName("count"), list_make1(column),
+													 COERCE_EXPLICIT_CALL, -1),
+							   (Node *) zero, -1);
+}
+
 Draft *
 draft_from_statement(const CubeStatement *statement)
 {
@@ -176,6 +192,9 @@ draft_from_statement(const CubeStatement *statement)
 	}
 	design->derived = statement->derived;
 	design->options = statement->options;
+	design->every = statement->every;
+	if (statement->segment_column != NULL)
+		draft->model->havingClause = segment_column_reference(statement->segment_column);
 	return draft;
 }
 
@@ -202,6 +221,7 @@ draft_select(const Draft *draft)
 	select->targetList = list_concat_copy(draft->dimensions, draft->measures);
 	select->fromClause = draft->model->fromClause;
 	select->whereClause = draft->model->whereClause;
+	select->havingClause = draft->model->havingClause;
 	foreach_ptr(ResTarget, column, draft->dimensions)
 	{
 		A_Const *position = makeNode(A_Const);
@@ -216,15 +236,14 @@ draft_select(const Draft *draft)
 static void
 record_timezone(Draft *draft, Cube *cube)
 {
-	for (int key = 0; cube->options.timezone == NULL && key < cube->ndimensions; key++)
-		if (cube->keys[key].needs_timezone)
-		{
-			char *zone = pstrdup(pg_get_timezone_name(session_timezone));
+	if (cube->options.timezone == NULL && cube_timezone_user(cube) != NULL)
+	{
+		char *zone = pstrdup(pg_get_timezone_name(session_timezone));
 
-			draft->design->options = lappend(
-				draft->design->options, makeDefElem("timezone", (Node *) makeString(zone), -1));
-			cube->options.timezone = zone;
-		}
+		draft->design->options =
+			lappend(draft->design->options, makeDefElem("timezone", (Node *) makeString(zone), -1));
+		cube->options.timezone = zone;
+	}
 }
 
 static bool

@@ -208,16 +208,64 @@ parse_option(Tokens *tokens, CubeStatement *statement)
 		makeDefElem(pstrdup(name->text), (Node *) makeString(pstrdup(value)), name->location));
 }
 
-static void
-refuse_segment_clause(Tokens *tokens, const char *words)
+/* A quoted interval, with or without the word INTERVAL; or a number, a unit, or both. */
+static const char *
+parse_span(Tokens *tokens)
 {
-	int location = tokens_peek(tokens)->location;
+	bool quoted = tokens_accept(tokens, "INTERVAL");
+	const Token *first = tokens_peek(tokens);
 
-	if (tokens_accept(tokens, words))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s is not supported here", words),
-				errhint("A cube has one segment, which covers its whole fact table."),
-				parser_errposition(tokens->parse, location));
+	if (first->kind != TOKEN_STRING &&
+		(quoted || (first->kind != TOKEN_NUMBER && first->kind != TOKEN_WORD)))
+		tokens_fail(tokens, "a span, such as '1 month' or 1000");
+	tokens->next++;
+	if (first->kind == TOKEN_WORD || tokens_peek(tokens)->kind != TOKEN_WORD)
+		return first->text[0] ? first->text : " ";
+	return psprintf("%s %s", first->text, tokens->tokens[tokens->next++].text);
+}
+
+static void
+parse_segment_by(Tokens *tokens, CubeStatement *statement)
+{
+	ColumnRef *column = makeNode(ColumnRef);
+
+	column->location = tokens_peek(tokens)->location;
+	do
+		column->fields =
+			lappend(column->fields,
+					makeString(pstrdup(tokens_name(tokens, "a column of the fact table")->text)));
+	while (tokens_accept(tokens, "."));
+	if (token_is(tokens_peek(tokens), "("))
+		tokens_fail(tokens, "a column rather than an expression; EVERY says how long a segment is");
+	statement->segment_column = (Node *) column;
+	if (tokens_accept(tokens, "EVERY"))
+		statement->every = parse_span(tokens);
+}
+
+static Node *
+parse_bound(Tokens *tokens)
+{
+	tokens_expect(tokens, "(");
+
+	const ResTarget *bound = parse_column(tokens, NULL);
+
+	if (bound->name != NULL)
+	{
+		tokens->next--;
+		tokens_fail(tokens, "\")\"");
+	}
+	tokens_expect(tokens, ")");
+	return bound->val;
+}
+
+static void
+parse_range(Tokens *tokens, CubeStatement *statement)
+{
+	if (!tokens_accept(tokens, "FROM"))
+		return;
+	statement->from = parse_bound(tokens);
+	tokens_expect(tokens, "TO");
+	statement->to = parse_bound(tokens);
 }
 
 static void
@@ -250,7 +298,8 @@ parse_create(Tokens *tokens, CubeStatement *statement)
 		parse_list(tokens, parse_measure, statement);
 	parse_groups(tokens, statement);
 	parse_named_cuboids(tokens, statement);
-	refuse_segment_clause(tokens, "SEGMENT BY");
+	if (tokens_accept(tokens, "SEGMENT BY"))
+		parse_segment_by(tokens, statement);
 	if (token_is(tokens_peek(tokens), "with") && token_is(tokens_peek(tokens) + 1, "(") &&
 		tokens_accept(tokens, "WITH"))
 		parse_list(tokens, parse_option, statement);
@@ -260,7 +309,7 @@ parse_create(Tokens *tokens, CubeStatement *statement)
 	if (tokens_peek(tokens)->kind != TOKEN_END)
 		tokens_fail(
 			tokens,
-			"MEASURES, AGGREGATION GROUP, CUBOID, WITH (options) or WITH NO DATA, in that order");
+			"MEASURES, AGGREGATION GROUP, CUBOID, SEGMENT BY, WITH (options) or WITH NO DATA, in that order");
 }
 
 /* Parses everything after the word CUBE as the same statement for a view. */
@@ -287,7 +336,8 @@ parse_member_change(Tokens *tokens, CubeStatement *statement, bool add)
 	bool dimension = tokens_accept(tokens, "DIMENSION");
 
 	if (!dimension && !tokens_accept(tokens, "MEASURE"))
-		tokens_fail(tokens, "DIMENSION, MEASURE or CUBOID");
+		tokens_fail(tokens, add ? "DIMENSION, MEASURE or CUBOID"
+								: "DIMENSION, MEASURE, CUBOID or SEGMENTS");
 	if (!add)
 	{
 		statement->member = tokens_name(tokens, "a name");
@@ -301,8 +351,6 @@ static void
 parse_alter(Tokens *tokens, CubeStatement *statement)
 {
 	statement->name = parse_cube_name(tokens);
-	refuse_segment_clause(tokens, "MERGE");
-	refuse_segment_clause(tokens, "DROP SEGMENTS");
 
 	const Token *verb = tokens_peek(tokens);
 
@@ -314,6 +362,11 @@ parse_alter(Tokens *tokens, CubeStatement *statement)
 			tokens->tokens[++tokens->next].kind != TOKEN_END)
 			tokens_fail(tokens, "the end of the statement");
 		parse_as_view(tokens, statement, "ALTER VIEW");
+	}
+	else if (tokens_accept(tokens, "MERGE") || tokens_accept(tokens, "DROP SEGMENTS"))
+	{
+		statement->kind = token_is(verb, "merge") ? ALTER_CUBE_MERGE : ALTER_CUBE_DROP_SEGMENTS;
+		parse_range(tokens, statement);
 	}
 	else if (tokens_accept(tokens, "ADD") || tokens_accept(tokens, "DROP"))
 		statement->kind = parse_member_change(tokens, statement, token_is(verb, "add"));
@@ -332,7 +385,7 @@ parse_alter(Tokens *tokens, CubeStatement *statement)
 			parse_list(tokens, parse_option, statement);
 	}
 	else
-		tokens_fail(tokens, "ADD, DROP, SET, RESET, ENABLE, DISABLE, RENAME TO or OWNER TO");
+		tokens_fail(tokens, "ADD, DROP, MERGE, SET, RESET, ENABLE, DISABLE, RENAME TO or OWNER TO");
 }
 
 CubeStatement *
@@ -356,7 +409,8 @@ statement_parse(const char *text)
 		statement->kind = REFRESH_CUBE;
 		statement->name = parse_cube_name(tokens);
 		statement->full = tokens_accept(tokens, "FULL");
-		refuse_segment_clause(tokens, "FROM");
+		if (!statement->full)
+			parse_range(tokens, statement);
 	}
 	else if (tokens_accept(tokens, "DROP CUBE"))
 	{

@@ -25,6 +25,8 @@ typedef enum StatementKind
 	ALTER_CUBE_SET_GROUPS,
 	ALTER_CUBE_SET_OPTIONS,
 	ALTER_CUBE_RESET_OPTIONS,
+	ALTER_CUBE_MERGE,
+	ALTER_CUBE_DROP_SEGMENTS,
 	ALTER_CUBE_ENABLE,
 	ALTER_CUBE_DISABLE
 } StatementKind;
@@ -52,6 +54,8 @@ typedef struct CubeStatement
 	bool if_not_exists;
 	bool no_data;
 	bool full;
+	Node *from; /* the bounds of a range, or NULL */
+	Node *to;
 	Node *view_statement; /* DROP VIEW or ALTER VIEW, where that does the work */
 
 	SelectStmt *model;
@@ -61,6 +65,8 @@ typedef struct CubeStatement
 	List *groups;
 	List *added_cuboids;
 	List *dropped_cuboids;
+	Node *segment_column;
+	const char *every;
 	List *options;
 	const Token *member; /* the dimension or measure to drop */
 } CubeStatement;
@@ -83,6 +89,9 @@ extern void point_into_statement(void *text);
 /* Locks a cube that the current user owns. */
 extern Oid lock_owned_cube(RangeVar *name, LOCKMODE mode, bool missing_ok, ParseState *parse);
 extern void run_utility(Node *statement, const char *text);
+
+/* bounds.c */
+extern Range statement_range(const CubeStatement *statement, const Cube *cube);
 
 /* create.c, alter.c */
 extern Oid create_cube(CubeStatement *statement); /* invalid if there was nothing to do */

@@ -27,6 +27,7 @@
 #include "catalog/star.h"
 #include "changes/capture.h"
 #include "ddl/statement.h"
+#include "launcher/launcher.h"
 
 static ProcessUtility_hook_type next_utility_hook = NULL;
 static object_access_hook_type next_access_hook = NULL;
@@ -114,6 +115,28 @@ after_alter_table(const AlterTableStmt *statement)
 		registry_set_owner(relid, relation_owner(relid));
 	else if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE)
 		capture_check_altered(relid);
+	foreach_ptr(AlterTableCmd, command, statement->cmds)
+		if (command->subtype == AT_AttachPartition && relkind == RELKIND_PARTITIONED_TABLE)
+			capture_adopt(RangeVarGetRelid(((PartitionCmd *) command->def)->name, NoLock, false));
+	if (cubes_on_table(relid) != NIL)
+		launcher_wake_at_commit(false);
+}
+
+/* With IF NOT EXISTS, the table may be somebody else's. */
+static void
+after_create_partition(const CreateStmt *statement)
+{
+	CommandCounterIncrement();
+
+	Oid relid = get_relname_relid(statement->relation->relname,
+								  RangeVarGetCreationNamespace(statement->relation));
+	Relation relation = OidIsValid(relid) ? RelationIdGetRelation(relid) : NULL;
+	bool is_new = relation != NULL && relation->rd_createSubid != InvalidSubTransactionId;
+
+	if (relation != NULL)
+		RelationClose(relation);
+	if (is_new)
+		capture_adopt(relid);
 }
 
 static void
@@ -124,6 +147,9 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 {
 	Node *statement = wrapper->utilityStmt;
 	bool alters_table = IsA(statement, AlterTableStmt);
+	bool copies = IsA(statement, CopyStmt);
+	bool creates_partition =
+		IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL;
 
 	if (IsA(statement, RefreshMatViewStmt) && extension_installed())
 		refuse_refreshing_member((RefreshMatViewStmt *) statement);
@@ -133,6 +159,10 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		wrapper, text, read_only_tree, context, parameters, environment, destination, completion);
 
+	if (copies)
+		capture_flush();
+	if (creates_partition && extension_installed())
+		after_create_partition((CreateStmt *) statement);
 	if (alters_table && extension_installed())
 		after_alter_table((AlterTableStmt *) statement);
 	if (dropped_views != NIL && IsTransactionState())

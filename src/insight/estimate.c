@@ -24,11 +24,11 @@ estimate(CubeStatement *statement, void *rows)
 	const Cube *cube = draft_check(draft_from_statement(statement));
 	int nest_level = NewGUCNestLevel();
 
-	apply_cube_settings(cube);
+	cube_apply_settings(cube);
 
 	Sample *sample = sample_fact_table(cube);
 	double base_rows = sample_rows(sample, cube_base_keys(cube));
-	CuboidPlan plan = plan_cuboids(cube, sample);
+	CuboidPlan plan = plan_cuboids(cube, sample, 1);
 
 	AtEOXact_GUC(false, nest_level);
 	sample_limit_for(sample, plan.count);
@@ -37,12 +37,8 @@ estimate(CubeStatement *statement, void *rows)
 		double count = cuboid->keys == cube_base_keys(cube)
 						   ? base_rows
 						   : Min(base_rows, sample_rows(sample, cuboid->keys));
-		List *names = NIL;
 
-		foreach_member(key, cuboid->keys)
-			if (cube->keys[key].name != NULL)
-				names = lappend(names, pstrdup(cube->keys[key].name));
-		result_add_texts(rows, names);
+		result_add_texts(rows, cube_key_names(cube, cuboid->keys));
 		result_add(rows, Int64GetDatum((int64) count));
 		result_add(rows, Int64GetDatum((int64) sample_bytes(sample, cuboid->keys, count)));
 	}

@@ -8,41 +8,46 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "changes/coverage.h"
+#include "catalog/cube.h"
+#include "insight/cuboids.h"
 #include "insight/result.h"
+#include "insight/survey.h"
+#include "lattice/dimset.h"
 
 typedef struct Tree
 {
 	const Cube *cube;
-	const Segment *segment;
+	List *cuboids;
 	List **children; /* by cuboid, largest first */
 	StringInfo out;
 } Tree;
 
-/* Cuboids are in order of size, and a superset comes after its subsets. */
+/* Cuboids are in order of size. */
 static int
-smallest_ancestor(const Segment *segment, int cuboid)
+smallest_ancestor(List *cuboids, int number)
 {
-	for (int i = cuboid + 1; i < segment->ncuboids; i++)
-		if (dimset_within(segment->cuboids[cuboid].keys, segment->cuboids[i].keys))
-			return i;
+	const StoredCuboid *cuboid = list_nth(cuboids, number);
+
+	foreach_ptr(StoredCuboid, other, cuboids)
+		if (other != cuboid && dimset_within(cuboid->keys, other->keys))
+			return foreach_current_index(other);
 	return -1;
 }
 
 static void
-print_cuboid(const Tree *tree, int number, const Cuboid *parent, const char *indent, bool is_last)
+print_cuboid(const Tree *tree, int number, const StoredCuboid *parent, const char *indent,
+			 bool is_last)
 {
-	const Cuboid *cuboid = &tree->segment->cuboids[number];
-	Datum size = DirectFunctionCall1(pg_size_pretty, Int64GetDatum(cuboid->run.bytes));
+	const StoredCuboid *cuboid = list_nth(tree->cuboids, number);
+	Datum size = DirectFunctionCall1(pg_size_pretty, Int64GetDatum(cuboid->bytes));
 
 	CHECK_FOR_INTERRUPTS();
 	appendStringInfo(tree->out, "%s%s%s%s  rows=%llu  size=%s", tree->out->len > 0 ? "\n" : "",
-					 indent, parent ? "+- " : "",
-					 cube_cuboid_name(tree->cube, tree->segment, cuboid->keys),
-					 (unsigned long long) cuboid->run.rows, TextDatumGetCString(size));
-	if (parent != NULL && parent->run.rows > 0)
+					 indent, parent ? "+- " : "", cube_cuboid_name(tree->cube, cuboid->keys),
+					 (unsigned long long) cuboid->rows, TextDatumGetCString(size));
+	if (parent != NULL && parent->rows > 0)
 		appendStringInfo(tree->out, "  shrink=%.1f%%",
-						 100.0 * (double) cuboid->run.rows / (double) parent->run.rows);
+						 100.0 * (double) cuboid->rows / (double) parent->rows);
 	indent = parent ? psprintf("%s%s", indent, is_last ? "   " : "|  ") : indent;
 	foreach_int(child, tree->children[number])
 		print_cuboid(tree, child, cuboid, indent, child == llast_int(tree->children[number]));
@@ -59,15 +64,14 @@ cubeext_cuboid_tree(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of cube %s, or in pg_read_all_stats", cube_name(cube->oid)));
 
-	SegmentRow *row = registry_published(cube->oid, GetActiveSnapshot());
-	Coverage open = row ? coverage_open_segment(row) : (Coverage){0};
-	int count = open.segment ? open.segment->ncuboids : 0;
-	Tree tree = {cube, open.segment, palloc0_array(List *, count), makeStringInfo()};
+	List *cuboids = stored_cuboids(cube, cube_survey(cube, false).regions);
+	int count = list_length(cuboids);
+	Tree tree = {cube, cuboids, palloc0_array(List *, count), makeStringInfo()};
 	List *roots = NIL;
 
 	for (int i = count - 1; i >= 0; i--)
 	{
-		int parent = smallest_ancestor(open.segment, i);
+		int parent = smallest_ancestor(cuboids, i);
 		List **siblings = parent < 0 ? &roots : &tree.children[parent];
 
 		CHECK_FOR_INTERRUPTS();
@@ -75,6 +79,6 @@ cubeext_cuboid_tree(PG_FUNCTION_ARGS)
 	}
 	foreach_int(root, roots)
 		print_cuboid(&tree, root, NULL, "", true);
-	coverage_close(&open);
+
 	PG_RETURN_TEXT_P(cstring_to_text(tree.out->data));
 }

@@ -1,6 +1,6 @@
 /*
  * verify.c
- *	  cubeext.verify(): compares each stored cuboid with the base tables.
+ *	  cubeext.verify(): compares each segment's cuboids, with their changes, with the base tables.
  *
  * The expected rows come from PostgreSQL's own joins and aggregates, a query
  * per cuboid, so they share no code with the build. Both sides go into one
@@ -26,8 +26,18 @@
 #include "utils/typcache.h"
 
 #include "build/build.h"
+#include "catalog/registry.h"
+#include "coverage/coverage.h"
+#include "coverage/pending.h"
+#include "coverage/regions.h"
+#include "guarded.h"
 #include "insight/result.h"
+#include "maintain/maintain.h"
+#include "scan/answer.h"
+#include "scan/base_rows.h"
 #include "scan/cube_scan.h"
+#include "scan/cuboid_scan.h"
+#include "scan/reading.h"
 
 /* Float sums depend on the order of their additions. */
 #define FLOAT_TOLERANCE 1e-7
@@ -39,11 +49,14 @@ typedef struct Comparison
 {
 	ResultRows *result;
 	const Cube *cube;
-	Coverage *open;
+	const Region *region;
+	List *pending;
+	const Layer *layer; /* the one with most cuboids */
 	int cuboid;
 	const char *name;
-	List *keys;		/* the segment's */
-	List *measures; /* CubeMeasures, numbered as in the segment */
+	List *keys;		/* the cube's */
+	List *measures; /* CubeMeasures, with their numbers in the layout */
+	StateLayout *layout;
 	MemoryContext row_context;
 	TupleTableSlot *slot;
 	Tuplesortstate *sort;
@@ -61,38 +74,47 @@ report(const Comparison *comparison, const char *key, const char *measure, const
 }
 
 /* sum(real) loses too much in PostgreSQL to compare with, so both sides give double precision. */
-static List *
-measures_to_compare(const Cube *cube, const Segment *segment)
-{
-	List *measures = NIL;
-
-	for (int i = 0; i < segment->nmeasures; i++)
-	{
-		CubeMeasure *measure = palloc_object(CubeMeasure);
-
-		*measure = i > 0 ? *(CubeMeasure *) list_nth(cube->measures, i - 1)
-						 : (CubeMeasure){"count(*)", make_measure_call(MEASURE_COUNT, NULL)};
-		measure->measure = segment->measures[i];
-		if (measure->measure.function == MEASURE_SUM)
-			measure->call = make_wide_sum(linitial_node(TargetEntry, measure->call->args)->expr);
-		measure->measure.type = measure->call->aggtype;
-		measures = lappend(measures, measure);
-	}
-	return measures;
-}
-
-static const CubeKey *
-cube_key(const Comparison *comparison, int key)
-{
-	return &comparison->cube->keys[cube_find_identity(
-		comparison->cube, comparison->open->segment->keys[key].identity)];
-}
-
-/* Fills in the leading columns of the slot, and adds it to the sort. */
 static void
-add_row(Comparison *comparison, bool is_stored)
+choose_measures(Comparison *comparison)
+{
+	const Cube *cube = comparison->cube;
+	CubeMeasure rows = {"count(*)", make_measure_call(MEASURE_COUNT, NULL)};
+
+	comparison->layout = layout_create();
+	foreach_ptr(CubeMeasure, declared, lcons(&rows, list_copy(cube->measures)))
+	{
+		CubeMeasure measure = *declared;
+
+		if (declared != &rows &&
+			(staleness_reaches(&comparison->region->stale, (Node *) measure.call->args) ||
+			 (measure.measure.value >= 0 &&
+			  staleness_spoils(&comparison->region->stale,
+							   layout_accumulator(cube->layout, measure.measure.value)))))
+			continue;
+		measure.measure = layout_add_measure(comparison->layout, measure.call);
+		if (measure.measure.function == MEASURE_SUM)
+			measure.call = make_wide_sum(linitial_node(TargetEntry, measure.call->args)->expr);
+		measure.measure.type = measure.call->aggtype;
+		comparison->measures = lappend(comparison->measures, copy_of(&measure));
+	}
+	foreach_ptr(Accumulator, accumulator, comparison->layout->accumulators)
+		accumulator->spec.identity = layout_find(cube->layout, accumulator)->spec.identity;
+}
+
+/* Adds a row to the sort, after the leading columns. Without keys, there is a row even for no
+ * input. */
+static void
+add_row(Comparison *comparison, TupleTableSlot *row, bool is_stored)
 {
 	TupleTableSlot *slot = comparison->slot;
+	int ncolumns = row->tts_tupleDescriptor->natts;
+
+	slot_getallattrs(row);
+	if (DatumGetInt64(row->tts_values[list_length(comparison->keys)]) == 0)
+		return;
+	memcpy(slot->tts_values + LEADING_COLUMNS, row->tts_values, sizeof(Datum) * ncolumns);
+	memcpy(slot->tts_isnull + LEADING_COLUMNS, row->tts_isnull, sizeof(bool) * ncolumns);
+
 	StringInfo images = makeStringInfo();
 
 	for (int c = LEADING_COLUMNS; c < LEADING_COLUMNS + list_length(comparison->keys); c++)
@@ -112,42 +134,74 @@ add_row(Comparison *comparison, bool is_stored)
 	MemoryContextReset(comparison->row_context);
 }
 
-static void
-add_stored_rows(Comparison *comparison)
+static const ScanSpec *
+stored_spec(const Comparison *comparison)
 {
-	CuboidRows *rows =
-		cuboid_rows_begin(comparison->open->segment, comparison->open->store, comparison->cuboid);
-	MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
-	TupleTableSlot *slot = comparison->slot;
+	List *columns = NIL;
 
-	while (cuboid_rows_next(rows))
+	foreach_int(key, comparison->keys)
+		columns =
+			lappend(columns,
+					copy_of(&((ScanColumn){COLUMN_GROUPED, comparison->cube->keys[key].identity})));
+	foreach_ptr(CubeMeasure, measure, comparison->measures)
+		columns =
+			lappend(columns, copy_of(&((ScanColumn){COLUMN_MEASURE, .measure = measure->measure})));
+	return scan_spec_create((ScanSpec){0}, columns, comparison->layout);
+}
+
+/* False if some layer cannot give the cuboid, so that no query would get it either. */
+static bool
+open_pieces(const Comparison *comparison, const ScanSpec *spec, Reading *reading)
+{
+	bool complete = true;
+	GapKind failure;
+
+	foreach_ptr(Layer, layer, comparison->region->layers)
 	{
-		int c = LEADING_COLUMNS;
-
-		foreach_int(key, comparison->keys)
-		{
-			slot->tts_values[c] = cuboid_rows_key(rows, key, &slot->tts_isnull[c]);
-			c++;
-		}
-		foreach_ptr(CubeMeasure, measure, comparison->measures)
-		{
-			slot->tts_values[c] = cuboid_rows_measure(rows, measure->measure, &slot->tts_isnull[c]);
-			c++;
-		}
-		add_row(comparison, true);
+		reading->pieces = lappend(reading->pieces, palloc_object(Piece));
+		complete &= piece_choose(spec, comparison->layout, registry_open_segment(layer->relation),
+								 llast(reading->pieces), &failure);
+		if (layer == comparison->layer)
+			((Piece *) llast(reading->pieces))->cuboid = comparison->cuboid;
 	}
+	foreach_ptr(PendingPart, part, comparison->pending)
+		if (range_has(comparison->region->range, part->position) &&
+			part->open.segment->ncuboids > 0)
+		{
+			reading->pieces = lappend(reading->pieces, palloc_object(Piece));
+			complete &= piece_choose(spec, comparison->layout, part->open, llast(reading->pieces),
+									 &failure);
+		}
+	return complete;
+}
+
+static void
+add_stored_rows(Comparison *comparison, const ScanSpec *spec, const Reading *reading,
+				TupleDesc columns)
+{
+	TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+	ReadingRequest request = {comparison->cube, spec, comparison->layout};
+	ScanCounts counts = {0};
+	Answer *answer = answer_begin(&(AnswerSpec){.slot = row, .counts = &counts}, &request, reading);
+	MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
+
+	while (answer_next(answer))
+		add_row(comparison, row, true);
 	MemoryContextSwitchTo(caller);
-	cuboid_rows_end(rows);
+	answer_end(answer);
 }
 
 static Query *
 expected_query(const Comparison *comparison)
 {
 	Query *query =
-		model_query(comparison->cube, (ModelJoins){PG_UINT32_MAX}, comparison->cube->filters);
+		model_query(comparison->cube, (ModelJoins){PG_UINT32_MAX},
+					lappend(list_copy(comparison->cube->filters),
+							ranges_condition(comparison->cube,
+											 ranges_add(NIL, comparison->region->range), NIL)));
 
 	foreach_int(key, comparison->keys)
-		query_add_key(query, cube_key(comparison, key)->expression);
+		query_add_key(query, comparison->cube->keys[key].expression);
 	foreach_ptr(CubeMeasure, measure, comparison->measures)
 		query_add_output(query, (Expr *) measure->call);
 	query_group_by_images(query);
@@ -157,27 +211,15 @@ expected_query(const Comparison *comparison)
 static void
 add_expected_rows(Comparison *comparison, Query *query)
 {
-	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
-	DestReceiver *destination = CreateDestReceiver(DestTuplestore);
-	TupleTableSlot *row =
-		MakeSingleTupleTableSlot(ExecCleanTypeFromTL(query->targetList), &TTSOpsMinimalTuple);
-	int ncolumns = row->tts_tupleDescriptor->natts;
+	TupleTableSlot *row;
+	Tuplestorestate *rows =
+		plain_query_collect(plain_query_plan(query), NULL, GetActiveSnapshot(), &row);
 
-	SetTuplestoreDestReceiverParams(destination, rows, CurrentMemoryContext, false, NULL, NULL);
-	plain_query_run(plain_query_plan(query), NULL, GetActiveSnapshot(), destination);
 	while (tuplestore_gettupleslot(rows, true, false, row))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
 
-		slot_getallattrs(row);
-		memcpy(comparison->slot->tts_values + LEADING_COLUMNS, row->tts_values,
-			   sizeof(Datum) * ncolumns);
-		memcpy(comparison->slot->tts_isnull + LEADING_COLUMNS, row->tts_isnull,
-			   sizeof(bool) * ncolumns);
-
-		/* Without keys, the query has a row even for no input. */
-		if (DatumGetInt64(row->tts_values[list_length(comparison->keys)]) > 0)
-			add_row(comparison, false);
+		add_row(comparison, row, false);
 		MemoryContextSwitchTo(caller);
 	}
 	tuplestore_end(rows);
@@ -198,9 +240,9 @@ key_text(const Comparison *comparison, TupleTableSlot *row)
 	StringInfo text = makeStringInfo();
 
 	foreach_int(key, comparison->keys)
-		if (cube_key(comparison, key)->name != NULL)
+		if (comparison->cube->keys[key].name != NULL)
 			appendStringInfo(text, "%s%s = %s", text->len > 0 ? ", " : "",
-							 cube_key(comparison, key)->name,
+							 comparison->cube->keys[key].name,
 							 column_text(row, LEADING_COLUMNS + foreach_current_index(key)));
 	return text->data;
 }
@@ -285,8 +327,18 @@ compare_sorted(Comparison *comparison)
 }
 
 static void
-compare_cuboid(Comparison *comparison)
+compare_cuboid(void *argument)
 {
+	Comparison *comparison = argument;
+	const ScanSpec *spec = stored_spec(comparison);
+	Reading reading = {0};
+
+	if (!open_pieces(comparison, spec, &reading))
+	{
+		reading_close(&reading);
+		return;
+	}
+
 	Query *query = expected_query(comparison);
 	List *columns =
 		list_make2(makeNullConst(BYTEAOID, -1, InvalidOid), makeBoolConst(false, false));
@@ -302,7 +354,8 @@ compare_cuboid(Comparison *comparison)
 				lookup_type_cache(BOOLOID, TYPECACHE_LT_OPR)->lt_opr},
 		(Oid[LEADING_COLUMNS]){0}, (bool[LEADING_COLUMNS]){0}, maintenance_work_mem, NULL,
 		TUPLESORT_NONE);
-	add_stored_rows(comparison);
+	add_stored_rows(comparison, spec, &reading, ExecCleanTypeFromTL(query->targetList));
+	reading_close(&reading);
 	add_expected_rows(comparison, query);
 	compare_sorted(comparison);
 	tuplesort_end(comparison->sort);
@@ -312,29 +365,11 @@ compare_cuboid(Comparison *comparison)
 static void
 compare_guarded(Comparison *comparison)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	MemoryContext context = AllocSetContextCreate(caller, "cubeext verify", ALLOCSET_DEFAULT_SIZES);
-	ErrorData *volatile error = NULL;
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext verify", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ErrorData *error = run_guarded(compare_cuboid, comparison);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		compare_cuboid(comparison);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	MemoryContextDelete(context);
 	if (error != NULL && error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
 		ReThrowError(error);
 	if (error != NULL)
@@ -342,35 +377,69 @@ compare_guarded(Comparison *comparison)
 			   psprintf("%s%s%s", error->message, error->detail ? ": " : "",
 						error->detail ? error->detail : ""),
 			   NULL);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+static void
+refuse(const Cube *cube, const char *reason)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cube %s %s", cube_name(cube->oid), reason), errhint("Run REFRESH CUBE first."));
+}
+
+/* What is known to be stale is left out: no query reads it. */
+static void
+verify_region(Comparison comparison)
+{
+	const Cube *cube = comparison.cube;
+
+	foreach_ptr(Layer, layer, comparison.region->layers)
+	{
+		if (layer->design_identity != cube->design_identity)
+			refuse(cube, "is not built as it is now defined");
+		if (comparison.layer == NULL || layer->complete > comparison.layer->complete)
+			comparison.layer = layer;
+	}
+	choose_measures(&comparison);
+
+	OpenSegment open = registry_open_segment(comparison.layer->relation);
+
+	if (open.segment == NULL)
+		refuse(cube, "has a segment that is being moved or has been dropped");
+	for (; comparison.cuboid < open.segment->ncuboids; comparison.cuboid++)
+	{
+		DimSet keys =
+			cube_keys_of(cube, open.segment, open.segment->cuboids[comparison.cuboid].keys);
+
+		comparison.name = cube_cuboid_name(cube, keys);
+		comparison.keys = dimset_members(keys);
+		if (region_gap(cube, comparison.region, keys, comparison.layout) == NULL)
+			compare_guarded(&comparison);
+	}
+	registry_close_segment(open);
 }
 
 static void
 verify_cube(const Cube *cube, void *result)
 {
+	bool any_covered = false;
+
 	PushActiveSnapshot(GetLatestSnapshot());
 
-	SegmentRow *row = registry_published(cube->oid, GetActiveSnapshot());
-	Coverage open = row && row->design_identity == cube->design_identity
-						? coverage_open_segment(row)
-						: (Coverage){0};
+	Coverage coverage =
+		coverage_get(cube, (Needs){cube_base_keys(cube), cube->layout}, GetActiveSnapshot());
 
-	if (open.segment == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cube %s is not built as it is now defined", cube_name(cube->oid)),
-				errhint("Run REFRESH CUBE first."));
-
-	Comparison comparison = {result, cube, &open,
-							 .measures = measures_to_compare(cube, open.segment)};
-
-	for (; comparison.cuboid < open.segment->ncuboids; comparison.cuboid++)
+	if (coverage.gap != NULL)
+		refuse(cube, coverage.gap);
+	foreach_ptr(Region, region, coverage.regions)
 	{
-		DimSet keys = open.segment->cuboids[comparison.cuboid].keys;
-
-		comparison.name = cube_cuboid_name(cube, open.segment, keys);
-		comparison.keys = dimset_members(keys);
-		compare_guarded(&comparison);
+		any_covered |= region->state == REGION_COVERED;
+		if (region->layers != NIL)
+			verify_region((Comparison){result, cube, region, coverage.pending});
 	}
-	coverage_close(&open);
+	if (!any_covered)
+		refuse(cube, "is not built as it is now defined");
 	PopActiveSnapshot();
 }
 

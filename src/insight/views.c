@@ -1,6 +1,6 @@
 /*
  * views.c
- *	  The rows of the views cubes, segments, cuboids and progress.
+ *	  The rows of the views cubes, segments, gaps, cuboids and progress.
  */
 #include "postgres.h"
 
@@ -10,98 +10,169 @@
 #include "utils/timestamp.h"
 
 #include "build/progress.h"
+#include "catalog/manifest.h"
+#include "catalog/region.h"
 #include "changes/capture.h"
-#include "changes/coverage.h"
+#include "insight/cuboids.h"
 #include "insight/result.h"
+#include "insight/survey.h"
+#include "maintain/maintain.h"
 
-static const char *const algorithm_names[] = {
-	[ALGORITHM_LAYERED] = "layered", [ALGORITHM_FAST] = "fast", [ALGORITHM_DERIVED] = "derived"};
+static const char *const algorithm_names[] = {[ALGORITHM_LAYERED] = "layered",
+											  [ALGORITHM_FAST] = "fast",
+											  [ALGORITHM_DERIVED] = "derived",
+											  [ALGORITHM_MERGED] = "merged"};
 
-/* Calls "list" for each cube that the user may see, with its segment's row or NULL. */
+/* Calls "list" for each cube that the user may see. */
 static Datum
-list_cubes(FunctionCallInfo call, void (*list)(ResultRows *rows, const Cube *cube, SegmentRow *row))
+list_cubes(FunctionCallInfo call, bool with_changes,
+		   void (*list)(ResultRows *rows, const CubeSurvey *survey))
 {
 	ResultRows *rows = result_begin(call);
+	List *cubes = all_cubes();
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext view", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
 
-	foreach_oid(oid, all_cubes())
+	foreach_oid(oid, cubes)
 	{
 		const Cube *cube = may_inspect(relation_owner(oid)) ? cube_get(oid) : NULL;
 
-		if (cube != NULL)
-			list(rows, cube, registry_published(oid, GetActiveSnapshot()));
+		if (cube == NULL)
+			continue;
+
+		CubeSurvey survey = cube_survey(cube, with_changes);
+
+		list(rows, &survey);
+		MemoryContextReset(context);
 	}
+	MemoryContextSwitchTo(caller);
 	return (Datum) 0;
 }
 
-static void
-list_cube(ResultRows *rows, const Cube *cube, SegmentRow *row)
+static Layer
+sum_layers(Layer total, List *layers)
 {
-	const char *gap = coverage_gap(cube, row, GetActiveSnapshot());
+	foreach_ptr(Layer, layer, layers)
+	{
+		total.rows += layer->rows;
+		total.size_bytes += layer->size_bytes;
+		total.built_at = Max(total.built_at, layer->built_at);
+	}
+	return total;
+}
+
+static void
+list_cube(ResultRows *rows, const CubeSurvey *survey)
+{
+	const Cube *cube = survey->cube;
+	const ManifestHeader *header = &survey->manifest->header;
+	const char *gap = NULL;
+	bool built = false;
+	Layer total = {0};
 	List *dimensions = NIL;
 	List *measures = NIL;
 
+	foreach_ptr(Region, region, survey->regions)
+	{
+		gap = gap ? gap : survey_gap(cube, region, &(List *){NIL}, &(List *){NIL});
+		if (gap == NULL && region_needs_repair(cube, region))
+			gap = "was built for an earlier definition";
+		built |= region->state != REGION_UNBUILT;
+		total = sum_layers(total, region->layers);
+	}
 	for (int d = 0; d < cube->ndimensions; d++)
 		dimensions = lappend(dimensions, pstrdup(cube->keys[d].name));
 	foreach_ptr(CubeMeasure, measure, cube->measures)
 		measures = lappend(measures, pstrdup(measure->name));
-	if (gap == NULL && row->design_identity != cube->design_identity)
-		gap = "was built for an earlier definition";
 
 	result_add(rows, ObjectIdGetDatum(cube->oid));
 	result_add_text(rows, cube->design->disabled ? "disabled"
-						  : row == NULL			 ? "unbuilt"
+						  : !built				 ? "unbuilt"
 						  : gap					 ? "partial"
 												 : "ready");
 	result_add_text(rows, gap ? psprintf("the cube %s", gap) : NULL);
 	result_add_nullable(rows, ObjectIdGetDatum(cube->tables[0].relid), cube->ntables == 0);
 	result_add_texts(rows, dimensions);
 	result_add_texts(rows, measures);
-	result_add(rows, Int64GetDatum(row ? row->size_bytes : 0));
+	result_add(rows, Int64GetDatum(total.size_bytes));
 	result_add_nullable(
 		rows,
-		row && row->source_bytes > 0
-			? Float8GetDatum(100.0 * (double) row->size_bytes / (double) row->source_bytes)
-			: 0,
-		row == NULL || row->source_bytes == 0);
-	result_add(rows, Int64GetDatum(OidIsValid(cube->log)
-									   ? log_count(cube->log, GetActiveSnapshot(), PG_INT64_MAX)
-									   : 0));
+		Float8GetDatum(100.0 * (double) total.size_bytes / (double) Max(header->source_bytes, 1)),
+		!built || header->source_bytes == 0);
+	result_add(rows, Int64GetDatum(survey->pending_changes));
+	result_add_text(rows, survey->manifest->error);
 }
 
 static void
-list_segment(ResultRows *rows, const Cube *cube, SegmentRow *row)
+list_segments(ResultRows *rows, const CubeSurvey *survey)
 {
-	if (row == NULL)
-		return;
-	result_add(rows, ObjectIdGetDatum(cube->oid));
-	result_add(rows, ObjectIdGetDatum(row->relation));
-	result_add_text(rows, NULL);
-	result_add_text(rows, NULL);
-	result_add(rows, Int64GetDatum(row->rows));
-	result_add(rows, Int64GetDatum(row->source_rows));
-	result_add(rows, Int64GetDatum(row->size_bytes));
-	result_add_text(rows, algorithm_names[row->algorithm]);
-	result_add(rows, Float8GetDatum(row->overlap_ratio));
-	result_add(rows, Int64GetDatum(row->spills));
-	result_add(rows, TimestampTzGetDatum(row->built_at));
-	result_add(rows, Float8GetDatum(row->build_seconds));
-}
-
-static void
-list_cuboids(ResultRows *rows, const Cube *cube, SegmentRow *row)
-{
-	Coverage open = row ? coverage_open_segment(row) : (Coverage){0};
-
-	for (int i = open.segment ? open.segment->ncuboids - 1 : -1; i >= 0; i--)
+	foreach_ptr(Region, region, survey->regions)
 	{
-		const Cuboid *cuboid = &open.segment->cuboids[i];
+		if (region->layers == NIL)
+			continue;
 
-		result_add(rows, ObjectIdGetDatum(cube->oid));
-		result_add_texts(rows, cube_key_names(cube, open.segment, cuboid->keys));
-		result_add(rows, Int64GetDatum(cuboid->run.rows));
-		result_add(rows, Int64GetDatum(cuboid->run.bytes));
+		const Layer *first = linitial(region->layers);
+		Layer total = sum_layers((Layer){0}, region->layers);
+
+		result_add(rows, ObjectIdGetDatum(survey->cube->oid));
+		result_add(rows, ObjectIdGetDatum(first->relation));
+		result_add_range(rows, survey->cube, region->range);
+		result_add(rows, Int32GetDatum(list_length(region->layers)));
+		result_add(rows, Int64GetDatum(total.rows));
+		result_add(rows, Int64GetDatum(region_summary(region).rows));
+		result_add(rows, Int64GetDatum(total.size_bytes));
+		result_add_text(rows, algorithm_names[first->algorithm]);
+		result_add(rows, Float8GetDatum(first->overlap_ratio));
+		result_add(rows, Int64GetDatum(first->spills));
+		result_add(rows, TimestampTzGetDatum(total.built_at));
+		result_add(rows, Float8GetDatum(first->build_seconds));
 	}
-	coverage_close(&open);
+}
+
+static void
+list_gaps(ResultRows *rows, const CubeSurvey *survey)
+{
+	foreach_ptr(Region, region, survey->regions)
+	{
+		List *names[2] = {NIL, NIL};
+		const char *gap = survey_gap(survey->cube, region, &names[0], &names[1]);
+
+		if (gap == NULL)
+			continue;
+		result_add(rows, ObjectIdGetDatum(survey->cube->oid));
+		result_add_range(rows, survey->cube, region->range);
+		for (Size i = 0; i < lengthof(names); i++)
+			if (names[0] == NIL && names[1] == NIL)
+				result_add_text(rows, NULL);
+			else
+				result_add_texts(rows, names[i]);
+		result_add_text(rows, psprintf("the cube %s", gap));
+	}
+}
+
+static void
+list_cuboids(ResultRows *rows, const CubeSurvey *survey)
+{
+	List *cuboids = stored_cuboids(survey->cube, survey->regions);
+
+	for (int i = list_length(cuboids) - 1; i >= 0; i--)
+	{
+		const StoredCuboid *cuboid = list_nth(cuboids, i);
+
+		result_add(rows, ObjectIdGetDatum(survey->cube->oid));
+		result_add_texts(rows, cube_key_names(survey->cube, cuboid->keys));
+		result_add(rows, Int64GetDatum(cuboid->rows));
+		result_add(rows, Int64GetDatum(cuboid->bytes));
+	}
+}
+
+PG_FUNCTION_INFO_V1(cubeext_list_gaps);
+
+Datum
+cubeext_list_gaps(PG_FUNCTION_ARGS)
+{
+	return list_cubes(fcinfo, true, list_gaps);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_cubes);
@@ -109,7 +180,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_cubes);
 Datum
 cubeext_list_cubes(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, list_cube);
+	return list_cubes(fcinfo, true, list_cube);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_segments);
@@ -117,7 +188,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_segments);
 Datum
 cubeext_list_segments(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, list_segment);
+	return list_cubes(fcinfo, false, list_segments);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_cuboids);
@@ -125,7 +196,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_cuboids);
 Datum
 cubeext_list_cuboids(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, list_cuboids);
+	return list_cubes(fcinfo, false, list_cuboids);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_progress);

@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  A background worker: runs one job, or drops segments that were replaced.
+ *	  A background worker: runs one job, or else a round of upkeep.
  *
  * A job's statement and its success are one transaction, so after a crash it
  * has either happened or is run again.
@@ -29,18 +29,20 @@
 #include "catalog/extension.h"
 #include "ddl/statement.h"
 #include "jobs/job.h"
+#include "jobs/upkeep.h"
 #include "launcher/launcher.h"
+#include "maintain/maintain.h"
 
 /* A job that keeps taking the server down must not be run for ever. */
 #define MAX_ATTEMPTS 5
 #define BUSY_JOB_RETRY_MS 500
-#define BUSY_SEGMENT_RETRY_MS 10000
+
 #define NOTIFY_CHANNEL "cubeext"
 
 extern PGDLLEXPORT void cubeext_worker_main(Datum database);
 
-static void
-begin(void)
+void
+worker_begin(void)
 {
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
@@ -48,8 +50,8 @@ begin(void)
 	MemoryContextSwitchTo(TopMemoryContext);
 }
 
-static void
-commit(void)
+void
+worker_commit(void)
 {
 	PopActiveSnapshot();
 	CommitTransactionCommand();
@@ -164,11 +166,11 @@ run_job(Job *job)
 		ErrorContextCallback callback = {error_context_stack, describe_job, job};
 
 		error_context_stack = &callback;
-		commit();
-		begin();
+		worker_commit();
+		worker_begin();
 		execute_job(job);
 		finish_job(job->id, JOB_SUCCEEDED, NULL);
-		commit();
+		worker_commit();
 		HOLD_CANCEL_INTERRUPTS();
 	}
 	PG_CATCH();
@@ -181,23 +183,13 @@ run_job(Job *job)
 		EmitErrorReport();
 		FlushErrorState();
 		AbortCurrentTransaction();
-		begin();
+		worker_begin();
 		finish_job(job->id,
 				   error->sqlerrcode == ERRCODE_QUERY_CANCELED ? JOB_CANCELLED : JOB_FAILED, error);
-		commit();
+		worker_commit();
 	}
 	PG_END_TRY();
-	begin();
-}
-
-static void
-sweep_segments(void)
-{
-	foreach_oid(cube, registry_cubes_to_sweep())
-		if (ConditionalLockRelationOid(cube, MAINTENANCE_LOCK))
-			registry_drop_superseded(cube);
-	if (registry_cubes_to_sweep() != NIL)
-		launcher_wake(BUSY_SEGMENT_RETRY_MS);
+	worker_begin();
 }
 
 void
@@ -208,19 +200,18 @@ cubeext_worker_main(Datum database)
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
-	begin();
-	if (extension_installed())
-	{
-		Job *job = claim_job();
+	worker_begin();
 
-		/* Whatever becomes of this job, others may be waiting for it. */
-		if (job != NULL)
-			before_shmem_exit(wake_launcher, (Datum) 0);
-		if (job == NULL)
-			sweep_segments();
-		else if (!job_is_finished(job))
-			run_job(job);
+	Job *job = extension_installed() ? claim_job() : NULL;
+
+	/* Whatever becomes of this job, others may be waiting for it. */
+	if (job != NULL)
+		before_shmem_exit(wake_launcher, (Datum) 0);
+	if (job != NULL && !job_is_finished(job))
+		run_job(job);
+	if (extension_installed())
 		jobs_trim_history();
-	}
-	commit();
+	worker_commit();
+	if (job == NULL)
+		upkeep_run();
 }

@@ -4,7 +4,8 @@
  *
  * The jobs themselves are rows in each database. Shared memory only says where
  * to look; when that is lost or overflows, the launcher looks everywhere. A
- * worker does one job and exits, so no idle one stands in the way of DROP DATABASE.
+ * worker does one job, or one round of upkeep, and exits, so no idle one stands in the way of DROP
+ *DATABASE.
  */
 #include "postgres.h"
 
@@ -27,7 +28,7 @@
 #include "settings.h"
 
 #define MAX_REQUESTS 64
-#define RETRY_MS 1000
+#define RETRY_MS 200
 
 typedef struct Request
 {
@@ -88,13 +89,33 @@ launcher_wake(int delay_ms)
 
 	Latch *latch = shared->latch;
 
-	if (shared->inbox.count < MAX_REQUESTS)
+	Request *slot = shared->inbox.requests;
+
+	while (slot < shared->inbox.requests + shared->inbox.count && slot->database != MyDatabaseId)
+		slot++;
+	if (slot < shared->inbox.requests + shared->inbox.count)
+		slot->not_before = Min(slot->not_before, request.not_before);
+	else if (shared->inbox.count < MAX_REQUESTS)
 		shared->inbox.requests[shared->inbox.count++] = request;
 	else
 		shared->inbox.overflowed = true;
 	SpinLockRelease(&shared->lock);
 	if (latch != NULL)
 		SetLatch(latch);
+}
+
+/* A worker that finds changes asks for the next round itself, so one call covers a while. */
+void
+launcher_note_write(void)
+{
+	static TimestampTz last_noted = 0;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!TimestampDifferenceExceeds(last_noted, now, setting_refresh_interval / 2) &&
+		last_noted <= now && last_noted != 0)
+		return;
+	last_noted = now;
+	launcher_wake(setting_refresh_interval);
 }
 
 static void
@@ -104,7 +125,7 @@ end_transaction(XactEvent event, void *argument)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot PREPARE a transaction that has submitted a cube job"));
 	if (event == XACT_EVENT_COMMIT && wake_at_commit != NO_WAKE)
-		launcher_wake(0);
+		launcher_wake(wake_at_commit == ESSENTIAL_WAKE ? 0 : setting_refresh_interval);
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 		wake_at_commit = NO_WAKE;
 }
@@ -241,6 +262,21 @@ start_workers(List **queue, List **workers)
 	}
 }
 
+/* One that is due already has found no slot. */
+static long
+time_to_next(List *queue)
+{
+	long timeout = PG_INT32_MAX;
+
+	foreach_ptr(Request, request, queue)
+	{
+		long wait = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), request->not_before);
+
+		timeout = Min(timeout, wait > 0 ? wait : RETRY_MS);
+	}
+	return timeout;
+}
+
 void
 cubeext_launcher_main(Datum argument)
 {
@@ -265,7 +301,7 @@ cubeext_launcher_main(Datum argument)
 		queue = read_inbox(queue);
 		workers = forget_stopped(workers);
 		start_workers(&queue, &workers);
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (queue ? WL_TIMEOUT : 0), RETRY_MS,
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT, time_to_next(queue),
 				  PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}

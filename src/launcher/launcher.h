@@ -12,7 +12,11 @@ extern void launcher_shmem_init(void);
 /* Asks for a worker in this database, after a delay. */
 extern void launcher_wake(int delay_ms);
 
-/* The same once this transaction commits. If "essential", it must not be prepared instead. */
+/* Asks for upkeep soon. Cheap enough for every commit. */
+extern void launcher_note_write(void);
+
+/* Asks for a worker once this transaction commits. If "essential", at once, and it must not be
+ * prepared instead. */
 extern void launcher_wake_at_commit(bool essential);
 
 #endif

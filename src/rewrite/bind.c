@@ -9,6 +9,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "rewrite/match.h"
+#include "scan/time_use.h"
 
 typedef enum Place
 {
@@ -83,25 +84,114 @@ key_name(const Cube *cube, int number)
 	return unconstify(char *, cube->keys[number].name);
 }
 
+/* The key that an expression is in this session, or -1. */
+static int
+find_dimension(const Cube *cube, const void *expression)
+{
+	int number = cube_find_key(cube, expression);
+
+	return number >= 0 && cube->keys[number].needs_timezone &&
+				   !timezone_is_current(cube->options.timezone)
+			   ? -1
+			   : number;
+}
+
+static Var *
+bind_stored(Match *match, int number, Expr *source, ColumnKind kind)
+{
+	const CubeKey *key = &match->cube->keys[number];
+
+	match->dimensions |= dimset_of(number);
+	return bind_column(match, (ScanColumn){kind, key->identity, key->tables}, source,
+					   key_name(match->cube, number));
+}
+
 /* The column for an expression that is one of the cube's keys, or NULL. */
 static Var *
 bind_dimension(Match *match, Expr *expression, ColumnKind kind)
 {
-	const Cube *cube = match->cube;
-	int number = cube_find_key(cube, expression);
+	int number = find_dimension(match->cube, expression);
 
-	if (number < 0)
+	if (number >= 0 && match->cube->keys[number].needs_timezone)
+		match->request.timezone = match->cube->options.timezone;
+	return number < 0 ? NULL : bind_stored(match, number, expression, kind);
+}
+
+static bool
+has_dimension(Node *node, Cube *cube)
+{
+	return node != NULL &&
+		   (find_dimension(cube, node) >= 0 || expression_tree_walker(node, has_dimension, cube));
+}
+
+/* The finest bucket that can stand for the raw column in this expression, or -1. */
+static int
+find_bucket(const Cube *cube, Expr *expression, Bucketing *finest)
+{
+	bool tests_null = IsA(expression, NullTest) && IsA(((NullTest *) expression)->arg, Var);
+	TimeUse use = {.coarse = true,
+				   .column = tests_null ? (Var *) ((NullTest *) expression)->arg : NULL};
+	Bucketing bucketing;
+	int found = -1;
+
+	if ((!tests_null && (IsA(expression, Var) || !time_use_parse(expression, &use))) ||
+		!is_time_type(use.column->vartype) ||
+		has_dimension((Node *) expression, unconstify(Cube *, cube)))
+		return -1;
+	for (int key = 0; key < cube->ndimensions; key++)
+		if (bucketing_of_key(cube, key, &bucketing) && bucketing_serves(&bucketing, &use) &&
+			(found < 0 || span_length(bucketing.span) < span_length(finest->span)))
+		{
+			found = key;
+			*finest = bucketing;
+		}
+	return found;
+}
+
+static Node *
+replace_column(Node *node, Node *replacement)
+{
+	if (node != NULL && IsA(node, Var) && ((Var *) node)->varlevelsup == 0)
+		return copyObject(replacement);
+	return expression_tree_mutator(node, replace_column, replacement);
+}
+
+/* The executor checks that the expression is constant on each bucket. */
+static Node *
+bind_on_bucket(Binding *binding, Expr *expression)
+{
+	Match *match = binding->match;
+	List **uses = &match->request.bucket_uses;
+	Bucketing bucketing;
+	int key = find_bucket(match->cube, expression, &bucketing);
+
+	if (key < 0)
 		return NULL;
-	if (cube->keys[number].needs_timezone)
-	{
-		if (!timezone_is_current(cube->options.timezone))
-			return NULL;
-		match->request.timezone = cube->options.timezone;
-	}
-	match->dimensions |= dimset_of(number);
-	return bind_column(match,
-					   (ScanColumn){kind, cube->keys[number].identity, cube->keys[number].tables},
-					   expression, key_name(cube, number));
+	if (binding->place != IN_SCAN)
+		return (Node *) bind_key(match, expression);
+
+	Var *column = bind_stored(match, key, match->cube->keys[key].expression, COLUMN_FILTERED);
+
+	while (list_length(*uses) < column->varattno)
+		*uses = lappend(*uses, NIL);
+	if (!IsA(expression, NullTest))
+		lfirst(list_nth_cell(*uses, column->varattno - 1)) =
+			list_append_unique(list_nth(*uses, column->varattno - 1), expression);
+	return replace_column((Node *) expression,
+						  (Node *) bucketing_representative(&bucketing, (Expr *) column));
+}
+
+bool
+bounds_only_segments(const Match *match, Expr *condition)
+{
+	const Var *column = match->cube->segment_column;
+	Bucketing bucketing;
+	TimeUse use;
+
+	return column != NULL && IsA(condition, OpExpr) && time_use_parse(condition, &use) &&
+		   use.operand != NULL && equal(use.monotone, column) &&
+		   !has_dimension((Node *) condition, unconstify(Cube *, match->cube)) &&
+		   find_bucket(match->cube, condition, &bucketing) < 0;
 }
 
 static Node *
@@ -142,8 +232,12 @@ bind_whole(Binding *binding, Node *node)
 	Match *match = binding->match;
 
 	if (binding->place != IN_RESULT)
-		return (Node *) bind_dimension(
-			match, (Expr *) node, binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
+	{
+		Var *column = bind_dimension(match, (Expr *) node,
+									 binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
+
+		return column ? (Node *) column : bind_on_bucket(binding, (Expr *) node);
+	}
 	if (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == 0)
 		return bind_aggregate(match, (Aggref *) node);
 	match->needs_rollup |= IsA(node, GroupingFunc);

@@ -75,12 +75,14 @@ find_fact_table(const Star *star, const Cube *cube)
 	return 0;
 }
 
-/* Joins that stay above the scan cost more than rows in it. */
+/* Reading the base tables costs most, then joins that stay above the scan, then rows in it. */
 static bool
 is_cheaper(const Match *match, const Match *best)
 {
-	if (best == NULL || list_length(match->others) != list_length(best->others))
-		return best == NULL || list_length(match->others) < list_length(best->others);
+	if (best == NULL || (match->partial_gap == NULL) != (best->partial_gap == NULL))
+		return best == NULL || match->partial_gap == NULL;
+	if (list_length(match->others) != list_length(best->others))
+		return list_length(match->others) < list_length(best->others);
 	return match->request.scanned_rows < best->request.scanned_rows;
 }
 
@@ -108,13 +110,7 @@ choose_match(Query *query, List *cubes, Rewrite *rewrite)
 			best = match;
 	}
 	foreach_ptr(Match, match, rewrite->wants_verdicts ? matches : NIL)
-	{
-		Verdict *verdict = match_verdict(match);
-
-		verdict->used = match == best;
-		verdict->reason = verdict->used ? NULL : verdict->reason;
-		rewrite->verdicts = lappend(rewrite->verdicts, verdict);
-	}
+		rewrite->verdicts = lappend(rewrite->verdicts, match_verdict(match, match == best));
 	return best;
 }
 

@@ -17,13 +17,15 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "changes/coverage.h"
 #include "rewrite/match.h"
 #include "scan/code_expr.h"
 #include "scan/cuboid_scan.h"
 
 /* What a distinct value of a computed key takes in memory, with its slot. */
 #define KEY_VALUE_BYTES 96
+
+/* Segments mostly share the values of a dimension that has fewer. */
+#define MANY_VALUES 16384
 
 /* A smaller cuboid is scanned in less time than it takes to plan the query without it. */
 #define LARGE_CUBOID_ROWS 100000
@@ -106,7 +108,12 @@ bind_conditions(Match *match)
 				bind_in_scan(match,
 							 match->cube->keys[match->cube->tables[t].matched_key].expression));
 	foreach_ptr(Node, condition, conditions)
-		if (all_in_scan || (runs_in_scan(condition) && condition_cannot_fail(condition)))
+		if (bounds_only_segments(match, (Expr *) condition))
+		{
+			match->filters = lappend(match->filters, condition);
+			match->bounds_segments = true;
+		}
+		else if (all_in_scan || (runs_in_scan(condition) && condition_cannot_fail(condition)))
 		{
 			match->filters = lappend(match->filters, condition);
 			bound = lappend(bound, bind_in_scan(match, (Expr *) condition));
@@ -208,69 +215,92 @@ bind_query(Match *match)
 	return match->miss.kind == MISS_NONE;
 }
 
+/* The values of a column in any one piece, and in the others that the largest may lack. */
+static void
+count_values(const Reading *reading, int column, double *largest, double *others)
+{
+	*largest = *others = 0;
+	foreach_ptr(Piece, piece, reading->pieces)
+	{
+		double size = dictionary_size(&piece->open.segment->keys[piece->keys[column]].dictionary);
+
+		*largest = Max(*largest, size);
+		*others += foreach_current_index(piece) > 0 ? size : 0;
+	}
+}
+
 static double
-count_combinations(const CuboidChoice *choice, List *columns)
+count_combinations(const Match *match, const Reading *reading, List *columns)
 {
 	double product = 1;
+	double largest;
+	double others;
 
 	foreach_int(column, columns)
-		product *= dictionary_size(&choice->segment->keys[choice->keys[column]].dictionary);
-	return Min(product, (double) choice->segment->cuboids[choice->cuboid].run.rows);
+	{
+		count_values(reading, column, &largest, &others);
+		product *= largest;
+	}
+	return Min(product, match->request.scanned_rows);
 }
 
 static void
-estimate_rows(Match *match, const CuboidChoice *choice)
+estimate_rows(Match *match, const Reading *reading)
 {
 	ScanRequest *request = &match->request;
 	List *grouped = code_columns((Expr *) request->keys);
 	double key_values = 0;
+	double largest;
+	double others;
 
+	foreach_ptr(Piece, piece, reading->pieces)
+		request->scanned_rows += (double) piece_rows(piece);
 	foreach_ptr(Expr, key, request->keys)
-		key_values += count_combinations(choice, code_columns(key));
-	match->needs_rollup |= key_values * KEY_VALUE_BYTES > work_mem * 1024.0 / 2;
-
+		key_values += count_combinations(match, reading, code_columns(key));
 	foreach_ptr(ScanColumn, column, match->columns)
 		if (column->kind == COLUMN_GROUPED)
+		{
 			grouped = list_append_unique_int(grouped, foreach_current_index(column));
-	request->scanned_rows = (double) choice->segment->cuboids[choice->cuboid].run.rows;
+			count_values(reading, foreach_current_index(column), &largest, &others);
+			key_values += largest > MANY_VALUES ? others : 0;
+		}
+	match->needs_rollup |= key_values * KEY_VALUE_BYTES > work_mem * 1024.0 / 2;
 	request->output_rows = request->scanned_rows;
 	for (int i = 0; i < list_length(match->filters); i++)
 		request->output_rows *= FILTER_SELECTIVITY;
 	request->output_rows =
-		clamp_row_est(Min(request->output_rows, count_combinations(choice, grouped)));
+		clamp_row_est(Min(request->output_rows, count_combinations(match, reading, grouped)));
 }
 
-static bool
-segment_has_columns(const Match *match, const CuboidChoice *choice)
-{
-	foreach_member(key, match->dimensions)
-		if (segment_find_key(choice->segment, match->cube->keys[key].identity) < 0)
-			return false;
-	return segment_map_lanes(choice->segment, choice->layout, choice->lanes);
-}
-
+/* A plan is made if the cube has anything to give; the executor decides again. */
 static void
 choose_cuboid(Match *match, bool wants_names)
 {
 	const Cube *cube = match->cube;
-	Coverage coverage = coverage_open(cube, GetActiveSnapshot());
-	CuboidChoice choice;
 
-	match->request.spec = scan_spec_create(cube->oid, cube->signature, match->rolls_up,
+	match->request.spec = scan_spec_create((ScanSpec){.cube = cube->oid,
+													  cube->model_identity,
+													  match->joins,
+													  match->bounds_segments,
+													  match->rolls_up},
 										   match->columns, match->layout);
-	if (coverage.gap != NULL)
-		match_miss(match, MISS_GAP, coverage.gap, NULL);
-	else if (!cuboid_choose(match->request.spec, coverage.store, coverage.segment, &choice))
-		match_miss(match, segment_has_columns(match, &choice) ? MISS_CUBOID : MISS_REFRESH, NULL,
-				   NULL);
+
+	ReadingRequest request = {
+		cube, match->request.spec, match->layout, match->filters, match->request.bucket_uses,
+		NULL, GetActiveSnapshot(), true,		  wants_names};
+	Reading opened = reading_open(&request);
+	Reading reading = wants_names ? reading_cut_buckets(&request, opened) : opened;
+
+	match->gap_kind = reading.kind;
+	match->partial_gap = reading.reason;
+	if (reading.everything)
+		match_miss(match, MISS_GAP, reading.reason, NULL);
 	else
 	{
-		estimate_rows(match, &choice);
-		if (wants_names)
-			match->cuboid =
-				cube_cuboid_name(cube, choice.segment, choice.segment->cuboids[choice.cuboid].keys);
+		estimate_rows(match, &reading);
+		match->cuboid = wants_names ? reading_cuboid_name(&reading, cube, request.spec) : NULL;
 	}
-	coverage_close(&coverage);
+	reading_close(&opened);
 }
 
 /*

@@ -17,6 +17,7 @@
 #include "catalog/star.h"
 #include "rewrite/rewrite.h"
 #include "scan/cube_scan.h"
+#include "scan/reading.h"
 
 #define FIRST_OTHER_TABLE (MAX_MODEL_TABLES + 1)
 
@@ -27,9 +28,7 @@ typedef enum MissKind
 	MISS_DIMENSION, /* node: a column of the model */
 	MISS_MEASURE,	/* node: an aggregate call */
 	MISS_FILTER,
-	MISS_CUBOID,
-	MISS_REFRESH, /* the segment predates a dimension or a measure */
-	MISS_GAP	  /* text: the coverage's */
+	MISS_GAP /* text: the reading's reason */
 } MissKind;
 
 typedef struct Miss
@@ -69,6 +68,7 @@ typedef struct Match
 	ScanRequest request;
 	StateLayout *layout;
 	DimSet dimensions;
+	bool bounds_segments;
 	List *filters; /* in terms of the model */
 
 	/* The query above it */
@@ -79,6 +79,8 @@ typedef struct Match
 	Node *having;
 
 	const char *cuboid;
+	const char *partial_gap; /* why some rows come from the base tables, or NULL */
+	GapKind gap_kind;
 } Match;
 
 /* Records the first miss, and returns false. */
@@ -98,6 +100,9 @@ extern Node *bind_row(Match *match, Node *expression);	  /* above the scan, for 
 extern Node *bind_result(Match *match, Node *expression); /* above the grouping */
 extern Var *bind_column(Match *match, ScanColumn column, Expr *source, const char *name);
 
+/* Is it a bound on a segment column that the cube has in no other way? */
+extern bool bounds_only_segments(const Match *match, Expr *condition);
+
 /* aggregates.c */
 extern Node *bind_aggregate(Match *match, Aggref *call);
 
@@ -113,6 +118,6 @@ extern bool match_rivals_index(const Match *match);
 extern void match_apply(Match *match);
 
 /* reasons.c */
-extern Verdict *match_verdict(const Match *match);
+extern Verdict *match_verdict(const Match *match, bool used);
 
 #endif

@@ -107,26 +107,39 @@ explain_cuboid(const Match *match, Verdict *verdict)
 	verdict->hint = psprintf("ALTER CUBE %s ADD CUBOID (%s)", cube_name(cube->oid), names->data);
 }
 
-static const char *
-cure_for_gap(const Cube *cube)
+static void
+explain_gap(const Match *match, const char *gap, Verdict *verdict)
 {
+	const Cube *cube = match->cube;
+
+	verdict->reason = psprintf("the cube %s", gap);
 	if (cube->problem != NULL)
-		return cube->problem->hint;
-	return psprintf(cube->design->disabled ? "ALTER CUBE %s ENABLE" : "REFRESH CUBE %s",
-					cube_name(cube->oid));
+		verdict->hint = cube->problem->hint;
+	else if (match->gap_kind == GAP_CUBOID)
+		explain_cuboid(match, verdict);
+	else if (match->gap_kind != GAP_BOUND && !IsolationIsSerializable())
+		verdict->hint =
+			psprintf(cube->design->disabled ? "ALTER CUBE %s ENABLE" : "REFRESH CUBE %s",
+					 cube_name(cube->oid));
 }
 
 Verdict *
-match_verdict(const Match *match)
+match_verdict(const Match *match, bool used)
 {
-	Verdict *verdict = palloc0_object(Verdict);
-	const Cube *cube = verdict->cube = match->cube;
+	Verdict *verdict = copy_of(&((Verdict){match->cube, used, match->cuboid}));
+	const Cube *cube = match->cube;
 
-	verdict->cuboid = match->cuboid;
 	switch (match->miss.kind)
 	{
 		case MISS_NONE:
-			verdict->reason = "another cube has a smaller cuboid for the query";
+			if (!used)
+				verdict->reason = "another cube has a smaller cuboid for the query";
+			else if (match->partial_gap != NULL)
+			{
+				explain_gap(match, match->partial_gap, verdict);
+				verdict->reason =
+					psprintf("some rows come from the base tables: %s", verdict->reason);
+			}
 			break;
 		case MISS_CONSTRUCT:
 			verdict->reason = psprintf("the query has %s", match->miss.text);
@@ -140,17 +153,8 @@ match_verdict(const Match *match)
 		case MISS_FILTER:
 			verdict->reason = "the query's WHERE does not imply the cube's";
 			break;
-		case MISS_CUBOID:
-			explain_cuboid(match, verdict);
-			break;
-		case MISS_REFRESH:
-			verdict->reason =
-				"the cube was built before it had a dimension or a measure that the query needs";
-			verdict->hint = cure_for_gap(cube);
-			break;
 		case MISS_GAP:
-			verdict->reason = psprintf("the cube %s", match->miss.text);
-			verdict->hint = IsolationIsSerializable() ? NULL : cure_for_gap(cube);
+			explain_gap(match, match->miss.text, verdict);
 			break;
 	}
 	return verdict;

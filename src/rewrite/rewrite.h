@@ -15,7 +15,7 @@ typedef struct Verdict
 	const Cube *cube;
 	bool used;
 	const char *cuboid; /* if it could answer */
-	const char *reason; /* if it was not used */
+	const char *reason; /* if it was not used, or not for all rows */
 	const char *hint;
 } Verdict;
 

@@ -17,7 +17,7 @@ struct CodeExpr
 	const CodeContext *context;
 	ExprState *state;
 	List *columns;
-	Interner *interner;
+	KeySpace *space;
 	Groups *combinations; /* NULL if the one column's code indexes the results */
 	uint32 *results;	  /* each plus one; zero if not known */
 	Size capacity;
@@ -74,7 +74,7 @@ code_evaluate(const CodeContext *context, ExprState *state, bool *isnull)
 }
 
 CodeExpr *
-code_expr_create(const CodeContext *context, Expr *source, Interner *results)
+code_expr_create(const CodeContext *context, Expr *source, KeySpace *results)
 {
 	CodeExpr *expression = palloc_object(CodeExpr);
 	List *columns = code_columns(source);
@@ -136,8 +136,8 @@ evaluate_row(const CodeExpr *expression, const uint32 *const *columns, int row)
 
 	Datum value = code_evaluate(expression->context, expression->state, &isnull);
 
-	return expression->interner ? interner_encode_one(expression->interner, value, isnull)
-								: !isnull && DatumGetBool(value);
+	return expression->space ? key_space_encode(expression->space, value, isnull)
+							 : !isnull && DatumGetBool(value);
 }
 
 void

@@ -9,6 +9,7 @@
 
 #include "aggregate/interner.h"
 #include "scan/cube_scan.h"
+#include "scan/totals.h"
 
 /* A node's compiled expressions. They outlive rescans, since a subplan in one becomes the node's.
  */
@@ -26,7 +27,7 @@ typedef struct CodeContext
 	Evaluator *evaluator;
 	const ScanColumn *columns;
 	TupleTableSlot *slot;
-	const Dictionary **dictionaries;
+	const KeySpace *spaces;
 	const uint32 *cardinalities;
 	Size memory; /* for each table */
 } CodeContext;
@@ -41,7 +42,7 @@ static inline void
 code_set_column(const CodeContext *context, int column, uint32 code)
 {
 	context->slot->tts_values[column] =
-		dictionary_value(context->dictionaries[column], code, &context->slot->tts_isnull[column]);
+		key_space_value(&context->spaces[column], code, &context->slot->tts_isnull[column]);
 }
 
 /* The value lasts until the next call. */
@@ -53,8 +54,8 @@ extern Datum code_evaluate(const CodeContext *context, ExprState *state, bool *i
  */
 typedef struct CodeExpr CodeExpr;
 
-/* Results are codes in the interner; without one, they are 1 for true and else 0. */
-extern CodeExpr *code_expr_create(const CodeContext *context, Expr *source, Interner *results);
+/* Results are codes in the space; without one, they are 1 for true and else 0. */
+extern CodeExpr *code_expr_create(const CodeContext *context, Expr *source, KeySpace *results);
 extern void code_expr_apply(CodeExpr *expression, const uint32 *const *columns, int rows,
 							uint32 *results);
 extern void code_expr_forget(CodeExpr *expression);
@@ -77,10 +78,27 @@ typedef struct FilterSet
 	List *lazy;	 /* the other conditions, in the order to evaluate them */
 } FilterSet;
 
-extern FilterSet filters_prepare(const CodeContext *context, List *conditions);
+typedef struct Condition
+{
+	Expr *expression;
+	List *columns;
+	bool harmless;
+} Condition;
+
+/* Takes Conditions and CutBuckets. The lazy ones come back as expressions. */
+extern FilterSet filters_prepare(const CodeContext *context, List *conditions, List *cuts);
 
 /* Is it sure to raise no error, whatever values its columns have? */
 extern bool condition_cannot_fail(Node *condition);
+
+/* The same, given that these columns of the scan have only everyday times. */
+extern bool condition_cannot_fail_on(Node *condition, Bitmapset *everyday_columns);
+
+static inline bool
+filter_passes(const CodeFilter *filter, uint32 code)
+{
+	return (filter->passes[code / 64] >> (code % 64)) & 1;
+}
 
 extern bool filter_overlaps(const CodeFilter *filter, const Zone *zone);
 

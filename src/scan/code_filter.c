@@ -15,7 +15,9 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "scan/buckets.h"
 #include "scan/code_expr.h"
+#include "scan/time_use.h"
 
 /* Below the first, trying every value is quickest; above the second, it may be the slowest way. */
 #define MIN_SEARCHED_VALUES 32
@@ -50,9 +52,13 @@ varies(Node *node, void *context)
 		   expression_tree_walker(node, varies, context);
 }
 static bool
-may_fail(Node *node, void *context)
+may_fail(Node *node, Bitmapset *everyday_columns)
 {
-	if (node == NULL)
+	TimeUse use;
+
+	if (node == NULL ||
+		(everyday_columns != NULL && time_use_parse((Expr *) node, &use) && use.operand == NULL &&
+		 !use.may_overflow && bms_is_member(use.column->varattno - 1, everyday_columns)))
 		return false;
 	switch (nodeTag(node))
 	{
@@ -79,13 +85,19 @@ may_fail(Node *node, void *context)
 		default:
 			return varies(node, NULL);
 	}
-	return expression_tree_walker(node, may_fail, context);
+	return expression_tree_walker(node, may_fail, everyday_columns);
 }
 
 bool
 condition_cannot_fail(Node *condition)
 {
 	return !may_fail(condition, NULL);
+}
+
+bool
+condition_cannot_fail_on(Node *condition, Bitmapset *everyday_columns)
+{
+	return !may_fail(condition, everyday_columns);
 }
 
 static inline bool
@@ -148,7 +160,7 @@ search_inequality(const CodeContext *context, Expr *condition, bool holds_below,
 {
 	ExprState *state = evaluator_compile(context->evaluator, condition);
 	uint32 cardinality = context->cardinalities[filter->column];
-	uint32 first = context->dictionaries[filter->column]->ref.has_null;
+	uint32 first = context->spaces[filter->column].dictionary->ref.has_null;
 	uint32 low = first;
 	uint32 high = cardinality;
 
@@ -168,7 +180,7 @@ search_inequality(const CodeContext *context, Expr *condition, bool holds_below,
 static void
 search_values(const CodeContext *context, Expr *operand, bool is_array, CodeFilter *filter)
 {
-	const Dictionary *dictionary = context->dictionaries[filter->column];
+	const Dictionary *dictionary = context->spaces[filter->column].dictionary;
 	uint32 cardinality = context->cardinalities[filter->column];
 	uint64 *found = palloc0_array(uint64, bitmap_words(cardinality));
 	bool isnull;
@@ -179,12 +191,10 @@ search_values(const CodeContext *context, Expr *operand, bool is_array, CodeFilt
 	for (bool more = !is_array || (elements && array_iterate(elements, &value, &isnull)); more;
 		 more = elements && array_iterate(elements, &value, &isnull))
 	{
-		uint32 code = isnull ? cardinality : dictionary_lower_bound(dictionary, value);
+		uint32 code = isnull ? NO_CODE : dictionary_find(dictionary, value);
 
 		CHECK_FOR_INTERRUPTS();
-		if (code < cardinality &&
-			value_compare(&dictionary->type, dictionary_value(dictionary, code, &isnull), value) ==
-				0)
+		if (code != NO_CODE)
 			found[code / 64] |= filter->passes[code / 64] & (UINT64CONST(1) << (code % 64));
 	}
 	pfree(filter->passes);
@@ -338,23 +348,41 @@ order_conditions(const CodeContext *context, List *conditions)
 	return conditions;
 }
 
+static void
+exclude_buckets(const CodeContext *context, FilterSet *set, const CutBuckets *cut)
+{
+	CodeFilter *filter = filter_for_column(context, set, cut->column);
+
+	for (int i = 0; i < cut->count; i++)
+	{
+		uint32 code = dictionary_find(context->spaces[cut->column].dictionary, cut->values[i]);
+
+		if (code != NO_CODE)
+			filter->passes[code / 64] &= ~(UINT64CONST(1) << (code % 64));
+	}
+}
+
 FilterSet
-filters_prepare(const CodeContext *context, List *conditions)
+filters_prepare(const CodeContext *context, List *conditions, List *cuts)
 {
 	FilterSet set = {0};
 	List *of_large_columns = NIL;
 
-	foreach_ptr(Expr, condition, conditions)
-		if (!contain_var_clause((Node *) condition) &&
-			!holds_for(context, evaluator_compile(context->evaluator, condition), -1, 0))
+	foreach_ptr(Condition, condition, conditions)
+		if (condition->columns == NIL &&
+			!holds_for(context, evaluator_compile(context->evaluator, condition->expression), -1,
+					   0))
 			return (FilterSet){.never = true};
-	foreach_ptr(Expr, condition, conditions)
+	foreach_ptr(CutBuckets, cut, cuts)
+		exclude_buckets(context, &set, cut);
+	foreach_ptr(Condition, entry, conditions)
 	{
-		List *columns = code_columns(condition);
+		Expr *condition = entry->expression;
+		List *columns = entry->columns;
 
 		if (columns == NIL)
 			continue;
-		if (list_length(columns) > 1 || !condition_cannot_fail((Node *) condition))
+		if (list_length(columns) > 1 || !entry->harmless)
 		{
 			set.lazy = lappend(set.lazy, condition);
 			continue;

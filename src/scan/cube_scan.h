@@ -6,7 +6,7 @@
  *
  *		SELECT keys, aggregates FROM star WHERE filter GROUP BY keys
  *
- * and runs that very query when no segment covers its snapshot.
+ * and runs that very query for whatever the cube does not cover.
  *
  * It reaches the planner as a call of cubeext.cube_scan() in FROM. Its
  * expressions are the call's arguments, so the planner folds them, records
@@ -19,6 +19,7 @@
 #include "nodes/extensible.h"
 
 #include "aggregate/measure.h"
+#include "catalog/cube.h"
 #include "storage/segment.h"
 
 typedef enum ColumnKind
@@ -42,8 +43,11 @@ typedef struct ScanSpec
 {
 	int32 varlena_header;
 	Oid cube;
-	uint64 signature;
-	bool partial; /* a key may come out more than once, for the query above to regroup */
+	uint64 model_identity;
+	ModelJoins joins;
+	bool bounds_segments; /* its filter lacks the bounds on the segment column, which is no
+							 dimension */
+	bool partial;		  /* a key may come out more than once, for the query above to regroup */
 	int ncolumns;
 	int naccumulators;
 	ScanColumn columns[FLEXIBLE_ARRAY_MEMBER];
@@ -64,6 +68,7 @@ typedef struct ScanRequest
 	Expr *filter;
 	List *keys;			  /* one for each COLUMN_EXPRESSION */
 	Query *plain;		  /* has the columns that are not COLUMN_FILTERED, in order */
+	List *bucket_uses;	  /* see buckets.h */
 	const char *timezone; /* if the dimensions hold only in one */
 	double scanned_rows;
 	double output_rows;
@@ -71,12 +76,11 @@ typedef struct ScanRequest
 
 /* plan.c */
 extern void cube_scan_init(void);
-extern ScanSpec *scan_spec_create(Oid cube, uint64 signature, bool partial, List *columns,
-								  const StateLayout *layout);
+extern ScanSpec *scan_spec_create(ScanSpec header, List *columns, const StateLayout *layout);
 extern StateLayout *scan_spec_layout(const ScanSpec *spec);
 
-/* The segment's smallest cuboid for the scan, or -1. Fills keys[] by column. */
-extern int scan_spec_find_cuboid(const ScanSpec *spec, const Segment *segment, int *keys);
+/* Does it have a Param, or a column of an outer query? */
+extern bool has_parameters(Node *expression);
 
 /* It must become the first entry of its query's range table. */
 extern RangeTblEntry *cube_scan_entry(ScanRequest *request);
@@ -86,6 +90,7 @@ enum
 {
 	PRIVATE_SPEC,
 	PRIVATE_PLAIN_QUERY,
+	PRIVATE_BUCKET_USES,
 	PRIVATE_TIMEZONE
 };
 
@@ -102,7 +107,9 @@ extern const CustomScanMethods cube_scan_methods;
 /* plain_query.c. Runs a query that the rewrite must leave alone, as part of the current command. */
 extern bool planning_plain_query(const Query *query);
 extern PlannedStmt *plain_query_plan(Query *query);
-extern void plain_query_run(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
-							DestReceiver *destination);
+
+/* Gives its rows, and a slot for reading them. */
+extern Tuplestorestate *plain_query_collect(PlannedStmt *plan, ParamListInfo parameters,
+											Snapshot snapshot, TupleTableSlot **slot);
 
 #endif

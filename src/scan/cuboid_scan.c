@@ -1,6 +1,6 @@
 /*
  * cuboid_scan.c
- *	  Filters and groups one cuboid, on codes.
+ *	  Filters one cuboid on its codes, and adds what passes to some totals.
  *
  * Blocks are skipped by their zones. Of the others, the filtered keys are
  * decoded first, and the rest only if some row passes. Values are fetched from
@@ -16,61 +16,37 @@
 #include "scan/cuboid_scan.h"
 #include "storage/rollup.h"
 
+/* How the codes of one of the totals' keys are found. */
 typedef struct OutputKey
 {
-	int column;
+	TotalsKey *key;
 	CodeExpr *expression; /* NULL for a dimension */
-	Interner *values;
+	uint32 *recode; /* for a dimension with other codes here: each plus one, or zero if not known */
 	uint32 *codes;
 } OutputKey;
 
 struct CuboidScan
 {
+	const ScanStage *stage;
 	MemoryContext context;
-	const ScanSpec *spec;
-	const StateLayout *layout;
-	ScanCounts *counts;
 	CodeContext codes;
-	RunReader *reader; /* NULL once it is exhausted */
-	int *positions;	   /* of each column among the run's keys, or -1 */
-
+	int *positions;	   /* of each column among the input's keys, or -1 */
+	RunReader *reader; /* or else */
+	Totals *input;
+	const Batch *input_batch;
 	List *eager_filters;
 	const Zone *zones; /* of the current block */
 	List *lazy_filters;
 
 	/* The rows of a block that have passed so far */
-	uint32 selection[BATCH_ROWS];
 	List *carried_columns;
 	const uint32 **columns;
 	uint32 **column_space;
 	int64 **lane_space;
 	Batch *batch;
-
-	int nkeys;
 	OutputKey *keys;
-	uint32 cardinalities[MAX_KEYS];
-	Rollup *rollup;
-	bool draining;
-	const Batch *output;
-	int output_row;
-	bool any_output;
+	uint32 *selection;
 };
-
-bool
-cuboid_choose(const ScanSpec *spec, Store *store, Segment *segment, CuboidChoice *choice)
-{
-	StateLayout *layout = scan_spec_layout(spec);
-
-	*choice = (CuboidChoice){store,
-							 segment,
-							 -1,
-							 layout,
-							 palloc_array(int, spec->ncolumns),
-							 palloc_array(int, layout->nlanes)};
-	if (segment_map_lanes(segment, layout, choice->lanes))
-		choice->cuboid = scan_spec_find_cuboid(spec, segment, choice->keys);
-	return choice->cuboid >= 0;
-}
 
 static bool
 zones_may_pass(void *argument, const Zone *zones)
@@ -84,112 +60,145 @@ zones_may_pass(void *argument, const Zone *zones)
 	return true;
 }
 
-static void
-open_columns(CuboidScan *scan, Evaluator *evaluator, const CuboidChoice *choice)
+static CuboidScan *
+create_scan(const ScanStage *stage, const KeySpace *spaces, int *positions)
 {
-	int ncolumns = scan->spec->ncolumns;
-	DimSet stored = choice->segment->cuboids[choice->cuboid].keys & choice->segment->varying;
-	const Dictionary **dictionaries = palloc0_array(const Dictionary *, ncolumns);
-	uint32 *cardinalities = palloc0_array(uint32, ncolumns);
-	Size memory = (Size) work_mem * 1024 / 4;
+	int ncolumns = stage->spec->ncolumns;
+	uint32 *cardinalities = palloc_array(uint32, ncolumns);
+	TupleTableSlot *slot =
+		stage->evaluator ? ((ScanState *) stage->evaluator->node)->ss_ScanTupleSlot : NULL;
 
-	scan->positions = palloc_array(int, ncolumns);
-	scan->columns = palloc0_array(const uint32 *, ncolumns);
-	scan->column_space = palloc0_array(uint32 *, ncolumns);
 	for (int c = 0; c < ncolumns; c++)
-	{
-		int key = choice->keys[c];
-
-		scan->positions[c] = key < 0 ? -1 : key_position(stored, key);
-		if (key < 0)
-			continue;
-		dictionaries[c] = segment_dictionary(choice->segment, choice->store, key, memory);
-		cardinalities[c] = dictionary_size(&dictionaries[c]->ref);
-	}
-	scan->codes = (CodeContext){
-		evaluator,	  scan->spec->columns, ((ScanState *) evaluator->node)->ss_ScanTupleSlot,
-		dictionaries, cardinalities,	   memory};
+		cardinalities[c] = key_space_size(&spaces[c]);
+	return copy_of(&((CuboidScan){stage,
+								  CurrentMemoryContext,
+								  {stage->evaluator, stage->spec->columns, slot, spaces,
+								   cardinalities, (Size) work_mem * 1024 / 4},
+								  positions}));
 }
 
 static CodeExpr *
-carry_expression(CuboidScan *scan, Expr *expression, Interner *results)
+carry_expression(CuboidScan *scan, Expr *expression, KeySpace *results)
 {
 	scan->carried_columns = list_concat_unique_int(scan->carried_columns, code_columns(expression));
 	return code_expr_create(&scan->codes, expression, results);
 }
 
-/* A dictionary too large to cache is best read in order, so its key goes first. */
-static void
-prepare_keys(CuboidScan *scan, List *expressions)
+static uint32
+recode_one(const CuboidScan *scan, const OutputKey *key, uint32 code)
 {
-	ListCell *next = list_head(expressions);
+	bool isnull;
+	Datum value = key_space_value(&scan->codes.spaces[key->key->column], code, &isnull);
 
-	scan->keys = palloc_array(OutputKey, scan->spec->ncolumns);
-	for (int c = 0; c < scan->spec->ncolumns; c++)
+	return key->recode[code] = key_space_encode(&key->key->space, value, isnull) + 1;
+}
+
+/* Dictionaries that are read a page at a time are only quick in order. */
+static void
+recode_in_order(const CuboidScan *scan, const OutputKey *key)
+{
+	const KeySpace *own = &scan->codes.spaces[key->key->column];
+	const CodeFilter *filter = NULL;
+
+	if (own->dictionary == NULL ||
+		(own->dictionary->values != NULL && key->key->space.dictionary->values != NULL))
+		return;
+	foreach_ptr(CodeFilter, eager, scan->eager_filters)
+		filter = eager->column == key->key->column ? eager : filter;
+	for (uint32 code = 0; code < own->size; code++)
+		if (filter == NULL || filter_passes(filter, code))
+		{
+			CHECK_FOR_INTERRUPTS();
+			recode_one(scan, key, code);
+		}
+}
+
+static void
+prepare_output(CuboidScan *scan, List *lazy_conditions)
+{
+	Totals *totals = scan->stage->totals;
+	RowShape shape = layout_shape(totals->layout, totals->nkeys);
+
+	foreach_ptr(Expr, condition, lazy_conditions)
+		scan->lazy_filters = lappend(scan->lazy_filters, carry_expression(scan, condition, NULL));
+	if (!totals->has_codes)
+		totals_adopt_codes(totals, scan->codes.spaces);
+	scan->keys = palloc0_array(OutputKey, totals->nkeys);
+	for (int k = 0; k < totals->nkeys; k++)
 	{
-		ColumnKind kind = scan->spec->columns[c].kind;
-		OutputKey key = {c};
+		OutputKey *key = &scan->keys[k];
+		const KeySpace *own = &scan->codes.spaces[(key->key = &totals->keys[k])->column];
 
-		if (kind == COLUMN_GROUPED)
-			scan->carried_columns = list_append_unique_int(scan->carried_columns, c);
-		else if (kind == COLUMN_EXPRESSION)
-		{
-			key.values = interner_create(exprType(lfirst(next)));
-			key.expression = carry_expression(scan, lfirst(next), key.values);
-			key.codes = palloc_array(uint32, BATCH_ROWS);
-			next = lnext(expressions, next);
-		}
+		if (key->key->expression != NULL)
+			key->expression = carry_expression(scan, key->key->expression, &key->key->space);
 		else
+			scan->carried_columns = list_append_unique_int(scan->carried_columns, key->key->column);
+		if (key->expression == NULL && own->dictionary == key->key->space.dictionary &&
+			own->others == NULL)
 			continue;
-		scan->keys[scan->nkeys++] = key;
-		if (kind == COLUMN_GROUPED && scan->codes.dictionaries[c]->values == NULL &&
-			(scan->keys[0].expression != NULL ||
-			 scan->codes.dictionaries[c]->ref.value_bytes >
-				 scan->codes.dictionaries[scan->keys[0].column]->ref.value_bytes))
-		{
-			scan->keys[scan->nkeys - 1] = scan->keys[0];
-			scan->keys[0] = key;
-		}
+		key->codes = palloc_array(uint32, BATCH_ROWS);
+		if (key->expression != NULL)
+			continue;
+		key->recode = palloc_extended(sizeof(uint32) * key_space_size(own),
+									  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		if (own->dictionary != key->key->space.dictionary)
+			recode_in_order(scan, key);
 	}
-	for (int k = 0; k < scan->nkeys; k++)
-		scan->cardinalities[k] = scan->codes.cardinalities[scan->keys[k].column];
+	scan->batch = batch_create(&shape);
+	scan->selection = palloc_array(uint32, BATCH_ROWS);
+	scan->columns = palloc0_array(const uint32 *, scan->stage->spec->ncolumns);
+	scan->column_space = palloc0_array(uint32 *, scan->stage->spec->ncolumns);
+	scan->lane_space = palloc0_array(int64 *, shape.nlanes);
 }
 
 CuboidScan *
-cuboid_scan_begin(Evaluator *evaluator, const ScanSpec *spec, List *conditions, List *keys,
-				  const CuboidChoice *choice, ScanCounts *counts)
+cuboid_scan_begin(const ScanStage *stage, const Piece *piece)
 {
-	CuboidScan *scan = palloc0_object(CuboidScan);
-	const Run *run = segment_run(choice->segment, choice->store, choice->cuboid);
+	Segment *segment = piece->open.segment;
+	DimSet stored = segment->cuboids[piece->cuboid].keys & segment->varying;
+	int ncolumns = stage->spec->ncolumns;
+	KeySpace *spaces = palloc0_array(KeySpace, ncolumns);
+	int *positions = palloc_array(int, ncolumns);
 
-	scan->context = CurrentMemoryContext;
-	scan->spec = spec;
-	scan->layout = choice->layout;
-	scan->counts = counts;
-	open_columns(scan, evaluator, choice);
-	ExecStoreAllNullTuple(scan->codes.slot);
+	for (int c = 0; c < ncolumns; c++)
+	{
+		positions[c] = piece->keys[c] < 0 ? -1 : key_position(stored, piece->keys[c]);
+		spaces[c].dictionary = piece->keys[c] < 0 ? NULL : piece_dictionary(piece, c);
+		spaces[c].size = piece->keys[c] < 0 ? 0 : dictionary_size(&spaces[c].dictionary->ref);
+	}
 
-	FilterSet filters = filters_prepare(&scan->codes, conditions);
+	CuboidScan *scan = create_scan(stage, spaces, positions);
+	FilterSet filters = filters_prepare(&scan->codes, stage->conditions, stage->cuts);
 
+	if (filters.never || piece_rows(piece) == 0)
+		return NULL;
 	scan->eager_filters = filters.eager;
-	foreach_ptr(Expr, condition, filters.lazy)
-		scan->lazy_filters = lappend(scan->lazy_filters, carry_expression(scan, condition, NULL));
-	prepare_keys(scan, keys);
+	prepare_output(scan, filters.lazy);
+	scan->reader = run_reader_begin(
+		piece->open.store, segment_run(segment, piece->open.store, piece->cuboid),
+		&(RunProjection){layout_shape(stage->totals->layout, ncolumns), positions, piece->lanes,
+						 scan->codes.cardinalities, zones_may_pass, scan});
+	return scan;
+}
 
-	RowShape shape = layout_shape(scan->layout, scan->nkeys);
-	RunProjection projection = {layout_shape(scan->layout, spec->ncolumns),
-								scan->positions,
-								choice->lanes,
-								scan->codes.cardinalities,
-								zones_may_pass,
-								scan};
+CuboidScan *
+cuboid_scan_regroup(const ScanStage *stage, Totals *input)
+{
+	KeySpace *spaces = palloc0_array(KeySpace, stage->spec->ncolumns);
+	int *positions = palloc0_array(int, stage->spec->ncolumns);
 
-	scan->batch = batch_create(&shape);
-	scan->lane_space = palloc0_array(int64 *, shape.nlanes);
-	scan->rollup = rollup_create(&shape, scan->cardinalities, (Size) work_mem * 1024);
-	scan->reader = filters.never ? NULL : run_reader_begin(choice->store, run, &projection);
-	counts->segments++;
-	counts->rows_skipped += (int64) run->rows;
+	if (!input->has_codes)
+		return NULL;
+	for (int k = 0; k < input->nkeys; k++)
+	{
+		spaces[input->keys[k].column] = input->keys[k].space;
+		positions[input->keys[k].column] = k;
+	}
+
+	CuboidScan *scan = create_scan(stage, spaces, positions);
+
+	scan->input = input;
+	prepare_output(scan, filters_prepare(&scan->codes, stage->conditions, NIL).lazy);
 	return scan;
 }
 
@@ -234,7 +243,8 @@ gather_columns(CuboidScan *scan, int rows, int count)
 {
 	foreach_int(c, scan->carried_columns)
 	{
-		scan->columns[c] = run_reader_key(scan->reader, c);
+		scan->columns[c] = scan->reader ? run_reader_key(scan->reader, c)
+										: scan->input_batch->keys[scan->positions[c]];
 		if (count == rows)
 			continue;
 		if (scan->column_space[c] == NULL)
@@ -247,9 +257,9 @@ gather_columns(CuboidScan *scan, int rows, int count)
 static void
 gather_lanes(CuboidScan *scan, int rows, int count)
 {
-	const Batch *block = run_reader_lanes(scan->reader);
+	const Batch *block = scan->reader ? run_reader_lanes(scan->reader) : scan->input_batch;
 
-	for (int l = 0; l < scan->layout->nlanes; l++)
+	for (int l = 0; l < scan->stage->totals->layout->nlanes; l++)
 	{
 		scan->batch->lanes[l] = block->lanes[l];
 		if (count == rows || block->lanes[l] == NULL)
@@ -261,10 +271,37 @@ gather_lanes(CuboidScan *scan, int rows, int count)
 	}
 }
 
+static int
+select_groups_with_rows(CuboidScan *scan, int rows)
+{
+	int count = 0;
+
+	for (int i = 0; i < rows; i++)
+	{
+		scan->selection[count] = i;
+		count += batch_row_count(scan->input_batch, i) != 0;
+	}
+	return count;
+}
+
+static const uint32 *
+output_codes(const CuboidScan *scan, const OutputKey *key, int count)
+{
+	const uint32 *own = scan->columns[key->key->column];
+
+	if (key->expression != NULL)
+		code_expr_apply(key->expression, scan->columns, count, key->codes);
+	for (int i = 0; key->recode != NULL && i < count; i++)
+		key->codes[i] = (likely(key->recode[own[i]] != 0) ? key->recode[own[i]]
+														  : recode_one(scan, key, own[i])) -
+						1;
+	return key->codes ? key->codes : own;
+}
+
 static void
 group_block(CuboidScan *scan, int rows)
 {
-	int count = select_rows(scan, rows);
+	int count = scan->reader ? select_rows(scan, rows) : select_groups_with_rows(scan, rows);
 
 	foreach_ptr(CodeExpr, filter, scan->lazy_filters)
 	{
@@ -285,117 +322,44 @@ group_block(CuboidScan *scan, int rows)
 	if (count == 0)
 		return;
 	gather_columns(scan, rows, count);
-	for (int k = 0; k < scan->nkeys; k++)
-	{
-		const OutputKey *key = &scan->keys[k];
-
-		scan->batch->keys[k] = key->expression ? key->codes : scan->columns[key->column];
-		if (key->expression == NULL)
-			continue;
-		code_expr_apply(key->expression, scan->columns, count, key->codes);
-		scan->cardinalities[k] = key->values->count;
-	}
+	for (int k = 0; k < scan->stage->totals->nkeys; k++)
+		scan->batch->keys[k] = output_codes(scan, &scan->keys[k], count);
 	gather_lanes(scan, rows, count);
 	scan->batch->rows = count;
-	rollup_add(scan->rollup, scan->batch);
-}
-
-static Size
-key_value_memory(const CuboidScan *scan)
-{
-	Size memory = 0;
-
-	for (int k = 0; k < scan->nkeys; k++)
-		memory += scan->keys[k].values ? interner_memory(scan->keys[k].values) : 0;
-	return memory;
-}
-
-/* Groups can spill, but the values of computed keys cannot: a partial scan starts afresh instead.
- */
-static void
-group_rows(CuboidScan *scan)
-{
-	for (int k = 0; scan->any_output && k < scan->nkeys; k++)
-		if (scan->keys[k].expression != NULL)
-		{
-			interner_reset(scan->keys[k].values);
-			code_expr_forget(scan->keys[k].expression);
-		}
-	ExecStoreAllNullTuple(scan->codes.slot);
-	for (int rows; (rows = run_reader_advance(scan->reader)) > 0;)
-	{
-		scan->counts->blocks_read++;
-		scan->counts->rows_scanned += rows;
-		scan->counts->rows_skipped -= rows;
-		group_block(scan, rows);
-		if (scan->spec->partial && key_value_memory(scan) > (Size) work_mem * 1024 / 2)
-			return;
-	}
-	run_reader_end(scan->reader);
-	scan->reader = NULL;
-}
-
-/* Finds the next batch of groups. Without keys there is one group, even of no rows. */
-static bool
-advance_output(CuboidScan *scan)
-{
-	scan->output_row = 0;
-	scan->output = scan->draining ? rollup_next(scan->rollup) : NULL;
-	while (scan->output == NULL && scan->reader != NULL)
-	{
-		group_rows(scan);
-		scan->output = rollup_next(scan->rollup);
-	}
-	scan->draining = scan->output != NULL;
-	if (scan->output == NULL && scan->nkeys == 0 && !scan->any_output)
-	{
-		memset(scan->batch->lanes, 0, sizeof(int64 *) * scan->layout->nlanes);
-		scan->batch->rows = 1;
-		scan->output = scan->batch;
-	}
-	scan->any_output = true;
-	return scan->output != NULL;
+	totals_add(scan->stage->totals, scan->batch);
 }
 
 bool
-cuboid_scan_next(CuboidScan *scan)
+cuboid_scan_step(CuboidScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	TupleTableSlot *slot = scan->codes.slot;
-	bool found =
-		(scan->output != NULL && ++scan->output_row < scan->output->rows) || advance_output(scan);
+	ScanCounts *counts = scan->stage->counts;
+	int rows;
 
-	MemoryContextSwitchTo(scan->codes.evaluator->node->ps_ExprContext->ecxt_per_tuple_memory);
-	ExecClearTuple(slot);
-	for (int k = 0; found && k < scan->nkeys; k++)
+	if (scan->reader == NULL)
 	{
-		const OutputKey *key = &scan->keys[k];
-		uint32 code = scan->output->keys[k][scan->output_row];
-
-		if (key->expression == NULL)
-			code_set_column(&scan->codes, key->column, code);
-		else
-		{
-			slot->tts_values[key->column] = key->values->values[code];
-			slot->tts_isnull[key->column] = code == key->values->null_code;
-		}
+		scan->input_batch = rollup_next(scan->input->rollup);
+		rows = scan->input_batch ? scan->input_batch->rows : 0;
 	}
-	for (int c = 0; found && c < scan->spec->ncolumns; c++)
-		if (scan->spec->columns[c].kind == COLUMN_MEASURE)
-			slot->tts_values[c] =
-				measure_finish(scan->layout, scan->spec->columns[c].measure, scan->output,
-							   scan->output_row, &slot->tts_isnull[c]);
-		else if (scan->spec->columns[c].kind == COLUMN_FILTERED)
-			slot->tts_isnull[c] = true;
+	else
+	{
+		rows = run_reader_advance(scan->reader);
+		counts->blocks_read += rows > 0;
+		counts->rows_scanned += rows;
+		counts->rows_skipped -= rows;
+	}
+	if (rows > 0)
+		group_block(scan, rows);
 	MemoryContextSwitchTo(caller);
-	if (found)
-		ExecStoreVirtualTuple(slot);
-	return found;
+	return rows > 0;
 }
 
 void
-cuboid_scan_end(CuboidScan *scan)
+cuboid_scan_forget(CuboidScan *scan)
 {
-	scan->counts->spills += (int64) rollup_spills(scan->rollup);
-	rollup_destroy(scan->rollup);
+	for (const OutputKey *key = scan->keys; key < scan->keys + scan->stage->totals->nkeys; key++)
+		if (key->expression != NULL)
+			code_expr_forget(key->expression);
+		else if (key->recode != NULL)
+			memset(key->recode, 0, sizeof(uint32) * scan->codes.cardinalities[key->key->column]);
 }

@@ -1,44 +1,52 @@
 /*
  * cuboid_scan.h
- *	  Filters and groups one cuboid, on codes.
+ *	  Filters one cuboid on its codes, and adds what passes to some totals.
  */
 #ifndef CUBEEXT_CUBOID_SCAN_H
 #define CUBEEXT_CUBOID_SCAN_H
 
+#include "nodes/pg_list.h"
+
 #include "scan/code_expr.h"
+#include "scan/cube_scan.h"
+#include "scan/reading.h"
+#include "scan/totals.h"
 
 typedef struct ScanCounts
 {
-	int64 segments;
+	int64 segments_read;
+	int64 segments_skipped;
 	int64 blocks_read;
 	int64 rows_scanned;
 	int64 rows_skipped;
+	int64 changes_merged;
+	int64 base_rows;
 	int64 spills;
 } ScanCounts;
 
-/* Where a scan's rows are. */
-typedef struct CuboidChoice
+/* What is done to each row. */
+typedef struct ScanStage
 {
-	Store *store;
-	Segment *segment;
-	int cuboid;
-	StateLayout *layout; /* the scan's */
-	int *keys;			 /* the segment's key for each column, or -1 */
-	int *lanes;			 /* and its lane for each of the layout's */
-} CuboidChoice;
-
-/* False if the segment lacks a dimension, a measure or a cuboid that the scan needs. */
-extern bool cuboid_choose(const ScanSpec *spec, Store *store, Segment *segment,
-						  CuboidChoice *choice);
+	Evaluator *evaluator;
+	const ScanSpec *spec;
+	List *conditions; /* Conditions */
+	List *cuts;		  /* CutBuckets, whose rows are left out */
+	Totals *totals;
+	ScanCounts *counts;
+} ScanStage;
 
 typedef struct CuboidScan CuboidScan;
 
-/* Allocates in the current context, which must last until the end. */
-extern CuboidScan *cuboid_scan_begin(Evaluator *evaluator, const ScanSpec *spec, List *conditions,
-									 List *keys, const CuboidChoice *choice, ScanCounts *counts);
+/* These allocate in the current context. The first returns NULL if no row can pass. */
+extern CuboidScan *cuboid_scan_begin(const ScanStage *stage, const Piece *piece);
 
-/* Fills the node's scan slot, or returns false. */
-extern bool cuboid_scan_next(CuboidScan *scan);
-extern void cuboid_scan_end(CuboidScan *scan);
+/* Reads other totals in place of a cuboid, less their groups without rows. */
+extern CuboidScan *cuboid_scan_regroup(const ScanStage *stage, Totals *input);
+
+/* Does one block. False at the end. */
+extern bool cuboid_scan_step(CuboidScan *scan);
+
+/* Call after totals_forget_values(). */
+extern void cuboid_scan_forget(CuboidScan *scan);
 
 #endif

@@ -16,12 +16,13 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
-#include "changes/coverage.h"
+#include "scan/answer.h"
 #include "scan/cuboid_scan.h"
 #include "settings.h"
 
@@ -30,16 +31,17 @@ typedef struct CubeScanState
 	CustomScanState base;
 	const CustomScan *plan;
 	const ScanSpec *spec;
-	const Cube *cube;
-	Coverage coverage; /* if it has a gap, the plain query runs */
-	CuboidChoice choice;
+	ReadingRequest request;
+	Reading opened;
+	Reading reading; /* the same, with its cut buckets */
+	bool correlated; /* its parameters change from one scan to the next */
 	ScanCounts counts;
 	Evaluator evaluator;
-
 	MemoryContext context; /* reset for each rescan */
-	CuboidScan *scan;
-
+	Answer *answer;
 	List *open_tables;
+
+	/* If the reading is of everything */
 	PlannedStmt *plain_plan;
 	Tuplestorestate *plain_rows;
 	TupleTableSlot *plain_slot;
@@ -75,52 +77,6 @@ hold_base_tables(CubeScanState *state)
 			state->open_tables = lappend(state->open_tables, table_open(table, NoLock));
 }
 
-static const char *
-open_cube(CubeScanState *state, Snapshot snapshot)
-{
-	String *timezone = list_nth(state->plan->custom_private, PRIVATE_TIMEZONE);
-
-	state->cube = cube_get(state->spec->cube);
-	if (state->cube == NULL)
-		return "has been dropped";
-	if (timezone != NULL && !timezone_is_current(strVal(timezone)))
-		return psprintf("was built for time zone \"%s\"", strVal(timezone));
-	if (calls_denied_function(
-			(Node *) list_make2(plain_query(state)->targetList, plain_query(state)->jointree),
-			NULL))
-		return "stands for a function that the current user may not call";
-	state->coverage = coverage_open(state->cube, snapshot);
-	if (state->coverage.gap != NULL)
-		return state->coverage.gap;
-	if (state->cube->signature != state->spec->signature ||
-		!cuboid_choose(state->spec, state->coverage.store, state->coverage.segment, &state->choice))
-		return "has changed since the query was planned";
-	return NULL;
-}
-
-static void
-begin_scan(CustomScanState *node, EState *estate, int flags)
-{
-	CubeScanState *state = (CubeScanState *) node;
-
-	state->plan = (CustomScan *) node->ss.ps.plan;
-	state->evaluator.node = &node->ss.ps;
-	state->spec = (ScanSpec *) DatumGetPointer(
-		list_nth_node(Const, state->plan->custom_private, PRIVATE_SPEC)->constvalue);
-	state->context = AllocSetContextCreate(CurrentMemoryContext, "CubeScan", 65536, 65536,
-										   ALLOCSET_DEFAULT_MAXSIZE);
-
-	const char *gap = open_cube(state, estate->es_snapshot);
-
-	state->coverage.gap = gap;
-	if (gap != NULL && setting_rewrite == REWRITE_REQUIRE)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("no cube can answer the query, and cubeext.rewrite is \"require\""),
-				errdetail("Cube %s %s.", cube_name(state->spec->cube), gap));
-	if (gap != NULL)
-		hold_base_tables(state);
-}
-
 static ParamListInfo
 evaluate_parameters(CubeScanState *state)
 {
@@ -140,27 +96,110 @@ evaluate_parameters(CubeScanState *state)
 	return parameters;
 }
 
+static bool
+has_executor_parameter(Node *node, void *context)
+{
+	return node != NULL && ((IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
+							expression_tree_walker(node, has_executor_parameter, context));
+}
+
+static const char *
+why_not_for_us(const CubeScanState *state)
+{
+	String *timezone = list_nth(state->plan->custom_private, PRIVATE_TIMEZONE);
+
+	if (state->request.cube == NULL)
+		return "has been dropped";
+	if (timezone != NULL && !timezone_is_current(strVal(timezone)))
+		return psprintf("was built for time zone \"%s\"", strVal(timezone));
+	if (calls_denied_function(
+			(Node *) list_make2(plain_query(state)->targetList, plain_query(state)->jointree),
+			NULL))
+		return "stands for a function that the current user may not call";
+	return NULL;
+}
+
+static void
+check_required(const CubeScanState *state)
+{
+	if (state->reading.reason != NULL && setting_rewrite == REWRITE_REQUIRE)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("no cube can answer the query, and cubeext.rewrite is \"require\""),
+				errdetail("Cube %s %s.", cube_name(state->spec->cube), state->reading.reason));
+}
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int flags)
+{
+	CubeScanState *state = (CubeScanState *) node;
+	ReadingRequest *request = &state->request;
+
+	state->plan = (CustomScan *) node->ss.ps.plan;
+	state->evaluator.node = &node->ss.ps;
+	state->spec = (ScanSpec *) DatumGetPointer(
+		list_nth_node(Const, state->plan->custom_private, PRIVATE_SPEC)->constvalue);
+	state->context = AllocSetContextCreate(CurrentMemoryContext, "CubeScan", 65536, 65536,
+										   ALLOCSET_DEFAULT_MAXSIZE);
+	state->correlated =
+		has_executor_parameter(list_nth(state->plan->custom_exprs, EXPRS_PARAMETERS), NULL);
+
+	/* The definition must be no older than the snapshot. */
+	AcceptInvalidationMessages();
+	*request = (ReadingRequest){cube_get(state->spec->cube),
+								state->spec,
+								scan_spec_layout(state->spec),
+								make_ands_implicit((Expr *) plain_query(state)->jointree->quals),
+								list_nth(state->plan->custom_private, PRIVATE_BUCKET_USES),
+								state->correlated ? NULL : evaluate_parameters(state),
+								estate->es_snapshot,
+								.thorough = true};
+
+	const char *refusal = why_not_for_us(state);
+
+	state->opened =
+		refusal ? (Reading){.everything = true, .reason = refusal} : reading_open(request);
+	state->reading =
+		state->correlated ? state->opened : reading_cut_buckets(request, state->opened);
+	check_required(state);
+	if (state->reading.reason != NULL || (state->correlated && request->bucket_uses != NIL))
+		hold_base_tables(state);
+}
+
 static void
 run_plain_query(CubeScanState *state)
 {
-	EState *estate = state->base.ss.ps.state;
-	DestReceiver *destination = CreateDestReceiver(DestTuplestore);
-
 	if (state->plain_plan == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+		MemoryContext caller = MemoryContextSwitchTo(state->base.ss.ps.state->es_query_cxt);
 
 		state->plain_plan = plain_query_plan(plain_query(state));
-		state->plain_slot = ExecInitExtraTupleSlot(
-			estate, ExecCleanTypeFromTL(state->plain_plan->planTree->targetlist),
-			&TTSOpsMinimalTuple);
 		MemoryContextSwitchTo(caller);
 	}
-	state->plain_rows = tuplestore_begin_heap(false, false, work_mem);
-	SetTuplestoreDestReceiverParams(destination, state->plain_rows, state->context, false, NULL,
-									NULL);
-	plain_query_run(state->plain_plan, evaluate_parameters(state), estate->es_snapshot,
-					destination);
+	state->plain_rows = plain_query_collect(state->plain_plan, state->request.parameters,
+											state->request.snapshot, &state->plain_slot);
+}
+
+static void
+start_scan(CubeScanState *state)
+{
+	MemoryContext caller = MemoryContextSwitchTo(state->context);
+	List *expressions = state->plan->custom_exprs;
+
+	if (state->correlated)
+	{
+		state->request.parameters = evaluate_parameters(state);
+		state->reading = reading_cut_buckets(&state->request, state->opened);
+		check_required(state);
+	}
+	if (state->reading.everything)
+		run_plain_query(state);
+	else
+		state->answer = answer_begin(
+			&(AnswerSpec){&state->evaluator, state->base.ss.ss_ScanTupleSlot,
+						  list_nth(expressions, EXPRS_FILTERS), list_nth(expressions, EXPRS_KEYS),
+						  plain_query(state), &state->counts},
+			&state->request, &state->reading);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -189,23 +228,17 @@ next_row(ScanState *node)
 {
 	CubeScanState *state = (CubeScanState *) node;
 
-	if (state->scan == NULL && state->plain_rows == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(state->context);
-		List *expressions = state->plan->custom_exprs;
+	if (state->answer == NULL && state->plain_rows == NULL)
+		start_scan(state);
 
-		if (state->coverage.gap != NULL)
-			run_plain_query(state);
-		else
-			state->scan = cuboid_scan_begin(
-				&state->evaluator, state->spec, list_nth(expressions, EXPRS_FILTERS),
-				list_nth(expressions, EXPRS_KEYS), &state->choice, &state->counts);
-		MemoryContextSwitchTo(caller);
-	}
-	if (state->scan != NULL)
-		cuboid_scan_next(state->scan);
+	MemoryContext caller = MemoryContextSwitchTo(
+		state->answer ? node->ps.ps_ExprContext->ecxt_per_tuple_memory : state->context);
+
+	if (state->answer != NULL)
+		answer_next(state->answer);
 	else
 		next_plain_row(state, node->ss_ScanTupleSlot);
+	MemoryContextSwitchTo(caller);
 	return node->ss_ScanTupleSlot;
 }
 
@@ -235,14 +268,14 @@ execute_scan(CustomScanState *node)
 static void
 stop_scan(CubeScanState *state)
 {
-	if (state->scan != NULL)
-		cuboid_scan_end(state->scan);
+	if (state->answer != NULL)
+		answer_end(state->answer);
 	if (state->plain_rows != NULL)
 	{
 		ExecClearTuple(state->plain_slot);
 		tuplestore_end(state->plain_rows);
 	}
-	state->scan = NULL;
+	state->answer = NULL;
 	state->plain_rows = NULL;
 
 	MemoryContextReset(state->context);
@@ -258,7 +291,7 @@ static void
 end_scan(CustomScanState *node)
 {
 	stop_scan((CubeScanState *) node);
-	coverage_close(&((CubeScanState *) node)->coverage);
+	reading_close(&((CubeScanState *) node)->opened);
 	foreach_ptr(RelationData, table, ((CubeScanState *) node)->open_tables)
 		table_close(table, NoLock);
 }
@@ -283,19 +316,14 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *output)
 	const ScanCounts *counts = &state->counts;
 
 	ExplainPropertyText("Cube", cube_name(state->spec->cube), output);
-	if (state->coverage.gap != NULL)
-	{
-		ExplainPropertyText("Reads Base Tables", psprintf("the cube %s", state->coverage.gap),
-							output);
+	if (state->reading.reason != NULL)
+		ExplainPropertyText(state->reading.everything ? "Reads Base Tables"
+													  : "Reads Base Tables in Part",
+							psprintf("the cube %s", state->reading.reason), output);
+	if (state->reading.everything)
 		return;
-	}
-
-	const Segment *segment = state->choice.segment;
-
 	ExplainPropertyText(
-		"Cuboid",
-		cube_cuboid_name(state->cube, segment, segment->cuboids[state->choice.cuboid].keys),
-		output);
+		"Cuboid", reading_cuboid_name(&state->reading, state->request.cube, state->spec), output);
 	explain_expressions("Cube Filter", list_nth(state->plan->custom_exprs, EXPRS_FILTERS), state,
 						ancestors, output);
 	explain_expressions("Computed Keys", list_nth(state->plan->custom_exprs, EXPRS_KEYS), state,
@@ -303,10 +331,13 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *output)
 	if (!output->analyze)
 		return;
 	stop_scan(state);
-	ExplainPropertyInteger("Segments Read", NULL, counts->segments, output);
+	ExplainPropertyInteger("Segments Read", NULL, counts->segments_read, output);
+	ExplainPropertyInteger("Segments Skipped", NULL, counts->segments_skipped, output);
 	ExplainPropertyInteger("Blocks Read", NULL, counts->blocks_read, output);
 	ExplainPropertyInteger("Rows Scanned", NULL, counts->rows_scanned, output);
 	ExplainPropertyInteger("Rows Skipped", NULL, counts->rows_skipped, output);
+	ExplainPropertyInteger("Changes Merged", NULL, counts->changes_merged, output);
+	ExplainPropertyInteger("Base Table Rows", NULL, counts->base_rows, output);
 	if (counts->spills > 0 || output->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyInteger("Runs Spilled", NULL, counts->spills, output);
 }

@@ -6,6 +6,8 @@
 
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "executor/tstoreReceiver.h"
+#include "miscadmin.h"
 #include "tcop/tcopprot.h"
 #include "utils/snapmgr.h"
 
@@ -42,10 +44,16 @@ plain_query_plan(Query *query)
 }
 
 /* In one go, because only then may the plan use its workers. */
-void
-plain_query_run(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
-				DestReceiver *destination)
+Tuplestorestate *
+plain_query_collect(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
+					TupleTableSlot **slot)
 {
+	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
+	DestReceiver *destination = CreateDestReceiver(DestTuplestore);
+
+	*slot = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(plan->planTree->targetlist),
+									 &TTSOpsMinimalTuple);
+	SetTuplestoreDestReceiverParams(destination, rows, CurrentMemoryContext, false, NULL, NULL);
 	PushActiveSnapshot(snapshot);
 
 	QueryDesc *query = CreateQueryDesc(plan, QUERY_TEXT, GetActiveSnapshot(), InvalidSnapshot,
@@ -57,4 +65,5 @@ plain_query_run(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
 	PopActiveSnapshot();
+	return rows;
 }

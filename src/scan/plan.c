@@ -27,14 +27,15 @@ spec_accumulators(const ScanSpec *spec)
 }
 
 ScanSpec *
-scan_spec_create(Oid cube, uint64 signature, bool partial, List *columns, const StateLayout *layout)
+scan_spec_create(ScanSpec header, List *columns, const StateLayout *layout)
 {
 	Size size = sizeof(ScanSpec) + sizeof(ScanColumn) * list_length(columns) +
 				sizeof(AccumulatorSpec) * list_length(layout->accumulators);
 	ScanSpec *spec = palloc0(size);
 
-	*spec = (ScanSpec){
-		0, cube, signature, partial, list_length(columns), list_length(layout->accumulators)};
+	*spec = header;
+	spec->ncolumns = list_length(columns);
+	spec->naccumulators = list_length(layout->accumulators);
 	SET_VARSIZE(spec, size);
 	foreach_ptr(ScanColumn, column, columns)
 		spec->columns[foreach_current_index(column)] = *column;
@@ -53,29 +54,17 @@ scan_spec_layout(const ScanSpec *spec)
 	return layout;
 }
 
-int
-scan_spec_find_cuboid(const ScanSpec *spec, const Segment *segment, int *keys)
+static bool
+is_parameter(const Node *node)
 {
-	DimSet wanted = 0;
-
-	for (int c = 0; c < spec->ncolumns; c++)
-	{
-		keys[c] = column_is_dimension(&spec->columns[c])
-					  ? segment_find_key(segment, spec->columns[c].identity)
-					  : -1;
-		if (keys[c] >= 0)
-			wanted |= dimset_of(keys[c]);
-		else if (column_is_dimension(&spec->columns[c]))
-			return -1;
-	}
-	return segment_find_cuboid(segment, wanted);
+	return IsA(node, Param) || (IsA(node, Var) && ((const Var *) node)->varlevelsup > 0);
 }
 
 /* The plain query is planned on its own, so whatever it takes from outside becomes a parameter. */
 static Node *
 extract_parameters(Node *node, List **values)
 {
-	if (node == NULL || !(IsA(node, Param) || (IsA(node, Var) && ((Var *) node)->varlevelsup > 0)))
+	if (node == NULL || !is_parameter(node))
 		return expression_tree_mutator(node, extract_parameters, values);
 
 	Param *parameter = makeNode(Param);
@@ -91,12 +80,16 @@ extract_parameters(Node *node, List **values)
 }
 
 static bool
-has_parameters(Node *node, void *context)
+find_parameter(Node *node, void *context)
 {
-	if (node == NULL)
-		return false;
-	return IsA(node, Param) || (IsA(node, Var) && ((Var *) node)->varlevelsup > 0) ||
-		   expression_tree_walker(node, has_parameters, context);
+	return node != NULL &&
+		   (is_parameter(node) || expression_tree_walker(node, find_parameter, context));
+}
+
+bool
+has_parameters(Node *expression)
+{
+	return find_parameter(expression, NULL);
 }
 
 RangeTblEntry *
@@ -108,7 +101,7 @@ cube_scan_entry(ScanRequest *request)
 							   false, true);
 	List *arguments = list_concat(list_make2(pointer, request->filter), request->keys);
 
-	if (has_parameters((Node *) arguments, NULL))
+	if (has_parameters((Node *) list_make2(arguments, request->plain->jointree->quals)))
 	{
 		List *values = NIL;
 
@@ -116,6 +109,7 @@ cube_scan_entry(ScanRequest *request)
 			(List *) extract_parameters((Node *) request->plain->targetList, &values);
 		request->plain->jointree->quals =
 			extract_parameters(request->plain->jointree->quals, &values);
+		request->bucket_uses = (List *) extract_parameters((Node *) request->bucket_uses, &values);
 		arguments = list_concat(arguments, values);
 	}
 
@@ -165,9 +159,10 @@ create_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	scan->custom_exprs = list_make3(make_ands_implicit(lsecond(arguments)),
 									list_copy_head(list_copy_tail(arguments, 2), nkeys),
 									list_copy_tail(arguments, 2 + nkeys));
-	scan->custom_private = list_make3(
+	scan->custom_private = list_make4(
 		makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(request->spec), false, false),
-		request->plain, request->timezone ? makeString(pstrdup(request->timezone)) : NULL);
+		request->plain, request->bucket_uses,
+		request->timezone ? makeString(pstrdup(request->timezone)) : NULL);
 	return &scan->scan.plan;
 }
 

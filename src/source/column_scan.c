@@ -12,14 +12,15 @@
 #include "access/tableam.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
-#include "source/deform.h"
 #include "storage/bufmgr.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/sources.h"
 #include "source/column_scan.h"
+#include "source/deform.h"
 #include "source/spool.h"
 
 /* Fewer than the 32 buffers of a bulk read's ring, which pinned pages would defeat. */
@@ -49,7 +50,12 @@ struct ColumnScan
 	int npins;
 	Buffer pins[MAX_PINS];
 
-	BufFile *spool; /* if set, it is read instead */
+	/* If set, it is read instead */
+	RowFeed feed;
+	void *feed_argument;
+	LogReader *log;
+
+	StringInfoData spooled_row;
 
 	/* Any other table */
 	TableScanDesc generic;
@@ -95,9 +101,10 @@ column_scan_create(Oid table, Snapshot snapshot)
 	scan->table = table;
 	scan->snapshot = snapshot;
 	scan->strategy = GetAccessStrategy(BAS_BULKREAD);
+	initStringInfo(&scan->spooled_row);
 	scan->by_attribute = palloc_array(Column *, MaxHeapAttributeNumber);
-	scan->copies = AllocSetContextCreate(CurrentMemoryContext, "cubeext column copies", 262144,
-										 65536, 1048576);
+	scan->copies =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext column copies", 0, 65536, 1048576);
 	pg_prng_seed(&scan->random, 1);
 	return scan;
 }
@@ -112,10 +119,26 @@ column_scan_need(ColumnScan *scan, AttrNumber number)
 	Column *column = palloc0_object(Column);
 
 	column->number = number;
-	column->type = value_type(get_atttype(scan->table, number));
+	column->type = value_type(number == TAG_COLUMN ? INT2OID : get_atttype(scan->table, number));
 	column->vector.values = column->values;
 	scan->columns = lappend(scan->columns, column);
 	return &column->vector;
+}
+
+Vector *
+column_scan_resolve(void *scan, const Var *column)
+{
+	return column_scan_need(scan, column->varattno);
+}
+
+/* An index that was built over broken HOT chains lacks rows that older snapshots see. */
+bool
+index_is_usable(Relation index)
+{
+	return index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL &&
+		   (!index->rd_index->indcheckxmin ||
+			TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+								  TransactionXmin));
 }
 
 static void
@@ -138,9 +161,12 @@ column_scan_stop(ColumnScan *scan)
 	}
 	if (scan->leaf != NULL)
 		table_close(scan->leaf, NoLock);
+	if (scan->log != NULL)
+		log_reader_end(scan->log);
 	scan->generic = NULL;
 	scan->leaf = NULL;
-	scan->spool = NULL;
+	scan->feed = NULL;
+	scan->log = NULL;
 }
 
 static void
@@ -153,11 +179,8 @@ open_leaf(ColumnScan *scan, Oid leaf)
 	memset(scan->by_attribute, 0, sizeof(Column *) * RelationGetDescr(scan->leaf)->natts);
 	foreach_ptr(Column, column, scan->columns)
 	{
-		AttrNumber number = get_attnum(leaf, get_attname(scan->table, column->number, false));
+		AttrNumber number = number_in_leaf(scan->table, column->number, leaf);
 
-		if (number <= 0)
-			elog(ERROR, "column %d of table %u is missing from its leaf %u", column->number,
-				 scan->table, leaf);
 		scan->by_attribute[number - 1] = column;
 		scan->last_attribute = Max(scan->last_attribute, number);
 	}
@@ -184,15 +207,37 @@ column_scan_start(ColumnScan *scan, PageRange range)
 void
 column_scan_spool(ColumnScan *scan, int row, BufFile **file)
 {
-	spool_write(file, scan->columns, row, scan->context);
+	spool_write(file, scan->columns, row, &scan->spooled_row);
+}
+
+void
+column_scan_feed(ColumnScan *scan, RowFeed feed, void *argument)
+{
+	column_scan_stop(scan);
+	scan->feed = feed;
+	scan->feed_argument = argument;
 }
 
 void
 column_scan_replay(ColumnScan *scan, BufFile *file)
 {
-	column_scan_stop(scan);
 	spool_rewind(file);
-	scan->spool = file;
+	column_scan_feed(scan, spool_read, file);
+}
+
+static int
+feed_from_log(void *reader, List *columns)
+{
+	return log_reader_next(reader);
+}
+
+void
+column_scan_start_log(ColumnScan *scan, LogReader *reader)
+{
+	column_scan_feed(scan, feed_from_log, reader);
+	scan->log = reader;
+	foreach_ptr(Column, column, scan->columns)
+		log_reader_bind(reader, column->number, column->values, column->nulls);
 }
 
 static inline bool
@@ -245,28 +290,26 @@ collect_page(ColumnScan *scan, TupleSet *found)
 	scan->range.first += offset > last;
 }
 
+void
+column_copy_from_slot(Column *column, int row, TupleTableSlot *slot, AttrNumber number)
+{
+	Datum value = slot_getattr(slot, number, &column->nulls[row]);
+
+	column->values[row] =
+		column->nulls[row] ? 0
+						   : value_normalize(&column->type, datumCopy(value, column->type.by_value,
+																	  column->type.length));
+}
+
 static void
 copy_from_slot(ColumnScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->copies);
 
-	slot_getsomeattrs(scan->slot, scan->last_attribute);
 	for (int index = 0; index < scan->last_attribute; index++)
-	{
-
-		Column *column = scan->by_attribute[index];
-		bool isnull = scan->slot->tts_isnull[index];
-
-		if (column == NULL)
-			continue;
-		column->vector.nulls = column->nulls;
-		column->nulls[scan->rows] = isnull;
-		column->values[scan->rows] =
-			isnull ? 0
-				   : value_normalize(&column->type,
-									 datumCopy(scan->slot->tts_values[index], column->type.by_value,
-											   column->type.length));
-	}
+		if (scan->by_attribute[index] != NULL)
+			column_copy_from_slot(scan->by_attribute[index], scan->rows, scan->slot,
+								  (AttrNumber) (index + 1));
 	scan->rows++;
 	MemoryContextSwitchTo(caller);
 }
@@ -285,20 +328,20 @@ read_page(ColumnScan *scan)
 static void
 read_batch(ColumnScan *scan)
 {
+	bool copied = scan->generic != NULL || scan->feed != NULL;
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
 	release_batch(scan);
 	foreach_ptr(Column, column, scan->columns)
 	{
-		column->vector.nulls = NULL;
-		column->may_be_toasted =
-			column->type.length == -1 && (scan->generic != NULL || scan->spool != NULL);
+		column->vector = (Vector){column->values};
+		column->may_be_toasted = column->type.length == -1 && copied;
 	}
-	if (scan->spool != NULL)
+	if (scan->feed != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(scan->copies);
-		scan->rows = spool_read(scan->spool, scan->columns);
+		scan->rows = scan->feed(scan->feed_argument, scan->columns);
 	}
 	while (scan->leaf != NULL && scan->range.first < scan->range.end && scan->rows < BATCH_ROWS &&
 		   scan->npins < MAX_PINS)
@@ -311,6 +354,8 @@ read_batch(ColumnScan *scan)
 		else if (!sampled_out(scan))
 			copy_from_slot(scan);
 	}
+	foreach_ptr(Column, column, copied ? scan->columns : NIL)
+		column->vector.nulls = memchr(column->nulls, true, scan->rows) ? column->nulls : NULL;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -325,8 +370,9 @@ rows_that_fit(const ColumnScan *scan)
 
 		for (int i = 0; column->may_be_toasted && i < rows; i++)
 		{
-			bytes +=
-				vector_is_null(&column->vector, i) ? 0 : toast_raw_datum_size(column->values[i]);
+			bytes += vector_is_null(&column->vector, i)
+						 ? 0
+						 : toast_raw_datum_size(column->vector.values[i]);
 			if (bytes > MAX_DETOASTED_BYTES)
 				rows = i + 1;
 		}
@@ -337,16 +383,40 @@ rows_that_fit(const ColumnScan *scan)
 int
 column_scan_next(ColumnScan *scan)
 {
-	uint32 rest[BATCH_ROWS];
-
 	scan->rows -= scan->rows_given;
-	for (int i = 0; i < scan->rows; i++)
-		rest[i] = scan->rows_given + i;
-	if (scan->rows > 0)
-		column_scan_keep(scan, rest, scan->rows);
-	else
+	foreach_ptr(Column, column, scan->columns)
+	{
+		column->vector.values += scan->rows_given;
+		column->vector.nulls =
+			column->vector.nulls ? column->vector.nulls + scan->rows_given : NULL;
+	}
+	if (scan->rows == 0)
 		read_batch(scan);
 	return scan->rows_given = rows_that_fit(scan);
+}
+
+void
+column_scan_limit(ColumnScan *scan, int rows)
+{
+	scan->rows_given = rows;
+}
+
+void
+column_scan_reorder(ColumnScan *scan, const uint32 *order, int rows)
+{
+	foreach_ptr(Column, column, scan->columns)
+	{
+		int64 values[BATCH_ROWS];
+		bool nulls[BATCH_ROWS];
+
+		memcpy(values, column->vector.values, sizeof(Datum) * rows);
+		gather_words((int64 *) column->vector.values, values, order, rows);
+		if (column->vector.nulls == NULL)
+			continue;
+		memcpy(nulls, column->vector.nulls, rows);
+		for (int i = 0; i < rows; i++)
+			column->vector.nulls[i] = nulls[order[i]];
+	}
 }
 
 void

@@ -182,8 +182,8 @@ mix_key(uint64 hash, uint64 word)
 }
 
 /* The high half picks a slot, and the low half a partition. Zero stands for a NULL key. */
-static void
-hash_keys(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
+void
+join_index_hash(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
 {
 	for (int i = 0; i < keys->rows; i++)
 		hashes[i] = FIRST_HASH;
@@ -221,7 +221,7 @@ join_index_partitions(const JoinIndex *index, const JoinBatch *keys, uint32 *par
 								: (keys->columns[0]->values[i] - index->lowest) & mask;
 		return;
 	}
-	hash_keys(index, keys, hashes);
+	join_index_hash(index, keys, hashes);
 	for (int i = 0; i < keys->rows; i++)
 		partitions[i] = hashes[i] == 0 ? NO_PARTITION : (hashes[i] >> 16) & mask;
 }
@@ -342,7 +342,7 @@ join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries
 		}
 		return -1;
 	}
-	hash_keys(index, keys, hashes);
+	join_index_hash(index, keys, hashes);
 	for (int i = 0; i < keys->rows; i++)
 	{
 		uint64 *slot = find_slot(index, keys, i, hashes[i]);
@@ -421,7 +421,7 @@ join_index_probe(const JoinIndex *index, const JoinBatch *keys, uint32 *entries)
 		index->columns[0].own_type.length == -1 && keys->columns[0]->nulls == NULL &&
 		probe_short_strings(index, keys->columns[0], keys->rows, entries))
 		return;
-	hash_keys(index, keys, hashes);
+	join_index_hash(index, keys, hashes);
 	for (int i = 0; i < keys->rows; i++)
 	{
 		if (i + PREFETCH_DISTANCE < keys->rows)

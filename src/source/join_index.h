@@ -35,6 +35,9 @@ extern void join_index_survey(JoinIndex *index, const JoinBatch *keys);
 extern bool join_index_reset(JoinIndex *index, int partition_bits, Size memory);
 extern Size join_index_memory(const JoinIndex *index);
 
+/* Equal keys of either side hash alike, and a NULL key to zero. Key sets store these. */
+extern void join_index_hash(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes);
+
 #define NO_PARTITION PG_UINT32_MAX
 
 /* Gives each row's partition, or NO_PARTITION if its key is NULL. */

@@ -18,9 +18,11 @@
 #include "aggregate/groups.h"
 #include "source/column_scan.h"
 #include "source/join_index.h"
+#include "source/key_probe.h"
 #include "source/lookup.h"
 
 #define MAX_PARTITION_BITS 10
+#define BYTES_PER_FETCHED_ROW 128
 
 typedef struct CodedColumn
 {
@@ -43,9 +45,11 @@ struct Lookup
 	const ModelTable *table;
 	MemoryContext context; /* of the entries */
 	ColumnScan *scan;
+	Snapshot snapshot;
+	KeyProbe *probe; /* if set, rows are fetched as they are wanted */
 	JoinIndex *index;
 	List *key_expressions[2]; /* by JoinSide */
-	const Vector *key_columns[MAX_JOIN_KEYS];
+	const Vector *key_columns[2][MAX_JOIN_KEYS];
 	VectorExpr *filter;
 	List *coded;
 	List *carried;
@@ -62,25 +66,21 @@ struct Lookup
 	uint32 entries[BATCH_ROWS];
 };
 
-static Vector *
-resolve_own(void *lookup, const Var *column)
-{
-	return column_scan_need(((Lookup *) lookup)->scan, column->varattno);
-}
-
 Lookup *
 lookup_create(const ModelTable *table, List *filters, Snapshot snapshot, ColumnResolver earlier)
 {
 	Lookup *lookup = palloc0_object(Lookup);
 
 	lookup->table = table;
+	lookup->snapshot = snapshot;
 	lookup->context =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext lookup", 0, 8192, 262144);
 	lookup->scan = column_scan_create(table->relid, snapshot);
 	lookup->index = join_index_create(table->join_keys);
 	if (filters != NIL)
-		lookup->filter = vector_expr_compile(make_ands_explicit(filters),
-											 (ColumnResolver){resolve_own, lookup}, false);
+		lookup->filter =
+			vector_expr_compile(make_ands_explicit(filters),
+								(ColumnResolver){column_scan_resolve, lookup->scan}, false);
 	foreach_ptr(JoinKey, key, table->join_keys)
 	{
 		List **sides = lookup->key_expressions;
@@ -89,7 +89,8 @@ lookup_create(const ModelTable *table, List *filters, Snapshot snapshot, ColumnR
 			lappend(sides[SIDE_FOREIGN], vector_expr_compile(key->foreign, earlier, false));
 		sides[SIDE_OWN] =
 			lappend(sides[SIDE_OWN],
-					vector_expr_compile(key->own, (ColumnResolver){resolve_own, lookup}, false));
+					vector_expr_compile(
+						key->own, (ColumnResolver){column_scan_resolve, lookup->scan}, false));
 	}
 	return lookup;
 }
@@ -97,7 +98,7 @@ lookup_create(const ModelTable *table, List *filters, Snapshot snapshot, ColumnR
 Vector *
 lookup_need_values(Lookup *lookup, const Var *var)
 {
-	Vector *input = resolve_own(lookup, var);
+	Vector *input = column_scan_resolve(lookup->scan, var);
 
 	foreach_ptr(CarriedColumn, column, lookup->carried)
 		if (column->input == input)
@@ -127,9 +128,9 @@ static JoinBatch
 evaluate_keys(Lookup *lookup, JoinSide side, int rows)
 {
 	foreach_ptr(VectorExpr, expression, lookup->key_expressions[side])
-		lookup->key_columns[foreach_current_index(expression)] =
+		lookup->key_columns[side][foreach_current_index(expression)] =
 			vector_expr_evaluate(expression, rows);
-	return (JoinBatch){side, rows, lookup->key_columns};
+	return (JoinBatch){side, rows, lookup->key_columns[side]};
 }
 
 static void *
@@ -304,9 +305,10 @@ read_batches(Lookup *lookup, void (*visit)(Lookup *lookup, int rows), Size memor
 static bool
 read_table(Lookup *lookup, void (*visit)(Lookup *lookup, int rows), Size memory)
 {
-	foreach_oid(leaf, lookup->table->leaves)
+	foreach_ptr(Leaf, leaf, lookup->table->leaves)
 	{
-		column_scan_start(lookup->scan, (PageRange){leaf, 0, column_scan_pages(leaf)});
+		column_scan_start(lookup->scan,
+						  (PageRange){leaf->relid, 0, column_scan_pages(leaf->relid)});
 		if (!read_batches(lookup, visit, memory))
 			return false;
 	}
@@ -331,6 +333,8 @@ load_partition(Lookup *lookup, Size memory)
 	}
 	if (!join_index_reset(lookup->index, lookup->partition_bits, memory))
 		return false;
+	if (lookup->probe != NULL)
+		return true;
 	if (lookup->carried == NIL)
 		lookup->shared_entries =
 			groups_create(&(RowShape){list_length(lookup->coded)}, Min(memory, MaxAllocSize) / 4);
@@ -347,9 +351,11 @@ load_partition(Lookup *lookup, Size memory)
 }
 
 void
-lookup_load(Lookup *lookup, Size memory)
+lookup_load(Lookup *lookup, Size memory, double fact_rows)
 {
-	if (join_index_wants_survey(lookup->index))
+	if (fact_rows * BYTES_PER_FETCHED_ROW < (double) memory)
+		lookup->probe = key_probe_create(lookup->table, SIDE_FOREIGN, fact_rows, lookup->snapshot);
+	if (lookup->probe == NULL && join_index_wants_survey(lookup->index))
 		read_table(lookup, survey_batch, SIZE_MAX);
 	while (!load_partition(lookup, lookup->partition_bits < MAX_PARTITION_BITS ? memory : SIZE_MAX))
 		lookup->partition_bits++;
@@ -374,6 +380,8 @@ lookup_switch(Lookup *lookup, uint32 partition)
 void
 lookup_end(Lookup *lookup, bool check)
 {
+	if (lookup->probe != NULL)
+		key_probe_end(lookup->probe);
 	for (uint32 partition = 0; lookup->spools != NULL && partition < lookup_partitions(lookup);
 		 partition++)
 	{
@@ -417,30 +425,78 @@ lookup_route(Lookup *lookup, int rows, uint32 *partitions)
 		partitions[i] = partitions[i] == NO_PARTITION ? lookup->partition : partitions[i];
 }
 
-/* NULL gets a code only where it is needed, or every key would have two values or more. */
-static void
-notice_orphans(Lookup *lookup, int rows)
+static bool
+any_unmatched(const Lookup *lookup, int rows)
 {
-	uint32 orphans = 0;
+	uint32 unmatched = 0;
 
 	for (int i = 0; i < rows; i++)
-		orphans |= lookup->entries[i] == 0;
-	if (!orphans)
-		return;
+		unmatched |= lookup->entries[i] == 0;
+	return unmatched;
+}
+
+/* NULL gets a code only where it is needed, or every key would have two values or more. */
+static void
+notice_orphans(Lookup *lookup)
+{
 	lookup->has_orphans = true;
 	foreach_ptr(CodedColumn, column, lookup->coded)
 		column->codes[0] =
 			interner_encode_one(column->interner, BoolGetDatum(false), column->input != NULL);
 }
 
+static void
+fetch_unmatched(Lookup *lookup, const JoinBatch *keys)
+{
+	uint64 hashes[BATCH_ROWS];
+
+	join_index_hash(lookup->index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+		hashes[i] = lookup->entries[i] == 0 ? hashes[i] : 0;
+	key_probe_start(lookup->probe, lookup->scan, keys, hashes);
+	read_batches(lookup, enter_batch, SIZE_MAX);
+	join_index_probe(lookup->index, keys, lookup->entries);
+}
+
+static void
+note_keys(const Lookup *lookup, const JoinBatch *keys, KeySetBuilder *key_sets, KeySetKind kind,
+		  MemoryContext context)
+{
+	uint64 hashes[BATCH_ROWS];
+	uint32 noted[BATCH_ROWS];
+	int count = 0;
+
+	if (key_sets[kind].holds_all)
+		return;
+	join_index_hash(lookup->index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+	{
+		noted[count] = key_set_hash(hashes[i]);
+		count += hashes[i] != 0 && (kind == KEYS_REFERENCED || lookup->entries[i] == 0) &&
+				 (count == 0 || noted[count - 1] != noted[count]);
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	key_set_add(&key_sets[kind], kind, noted, count);
+	MemoryContextSwitchTo(caller);
+}
+
 void
-lookup_join(Lookup *lookup, int rows)
+lookup_join(Lookup *lookup, int rows, KeySetBuilder *key_sets, MemoryContext key_set_context)
 {
 	JoinBatch keys = evaluate_keys(lookup, SIDE_FOREIGN, rows);
 
 	join_index_probe(lookup->index, &keys, lookup->entries);
-	if (!lookup->has_orphans)
-		notice_orphans(lookup, rows);
+	if (lookup->probe != NULL && any_unmatched(lookup, rows))
+		fetch_unmatched(lookup, &keys);
+	note_keys(lookup, &keys, key_sets, KEYS_REFERENCED, key_set_context);
+	if (any_unmatched(lookup, rows))
+	{
+		note_keys(lookup, &keys, key_sets, KEYS_ORPHANED, key_set_context);
+		if (!lookup->has_orphans)
+			notice_orphans(lookup);
+	}
 	foreach_ptr(CarriedColumn, column, lookup->carried)
 		for (int i = 0; i < rows; i++)
 		{

@@ -13,6 +13,7 @@
 #include "aggregate/interner.h"
 #include "catalog/cube.h"
 #include "source/vector_expr.h"
+#include "storage/key_set.h"
 
 typedef struct Lookup Lookup;
 
@@ -29,8 +30,9 @@ extern Lookup *lookup_create(const ModelTable *table, List *filters, Snapshot sn
 extern Vector *lookup_need_values(Lookup *lookup, const Var *var);
 extern int lookup_need_codes(Lookup *lookup, AttrNumber number, Interner *interner);
 
-/* Loads the first partition, choosing their number to suit the memory. */
-extern void lookup_load(Lookup *lookup, Size memory);
+/* Loads the first partition, choosing their number to suit the memory. For few fact rows, it may
+ * instead fetch rows as they are wanted. */
+extern void lookup_load(Lookup *lookup, Size memory, double fact_rows);
 
 /* Loads another, which voids the codes given out so far. */
 extern void lookup_switch(Lookup *lookup, uint32 partition);
@@ -43,7 +45,9 @@ extern Size lookup_memory_used(const Lookup *lookup);
 
 /* Says which partition each row of the batch needs. */
 extern void lookup_route(Lookup *lookup, int rows, uint32 *partitions);
-extern void lookup_join(Lookup *lookup, int rows);
+/* Adds the rows' keys to the lookup's key sets, which start at the one given. */
+extern void lookup_join(Lookup *lookup, int rows, KeySetBuilder *key_sets,
+						MemoryContext key_set_context);
 extern void lookup_keep(Lookup *lookup, const uint32 *rows, int count);
 extern void lookup_codes(const Lookup *lookup, int number, int rows, uint32 *codes);
 

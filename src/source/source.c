@@ -4,8 +4,11 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "catalog/star.h"
@@ -32,10 +35,14 @@ typedef struct Pass
 
 struct Source
 {
+	SourceSpec spec;
 	const Cube *cube;
+	MemoryContext context;
 	MemoryContext batch_context;
 	ColumnScan *facts;
-	Lookup *lookups[MAX_MODEL_TABLES]; /* by table; none for the first */
+	Slicer *slicer;
+	List *joined;					   /* the numbers of the lookups that are needed */
+	Lookup *lookups[MAX_MODEL_TABLES]; /* by table */
 	VectorExpr *filter;
 	int nkeys;
 	SourceKey *keys;
@@ -85,7 +92,7 @@ add_key(Source *source, int number)
 static void
 compile_arguments(Source *source)
 {
-	const StateLayout *layout = source->cube->layout;
+	const StateLayout *layout = source->spec.layout;
 
 	source->arguments = palloc0_array(VectorExpr *, list_length(layout->accumulators));
 	for (int i = 1; i < list_length(layout->accumulators); i++)
@@ -112,36 +119,71 @@ filters_on_table(const Cube *cube, int table)
 	return filters;
 }
 
+static uint32
+tables_of(void *expression)
+{
+	uint32 tables = 0;
+
+	foreach_ptr(Var, column, pull_vars_of_level(expression, 0))
+		tables |= 1U << (column->varno - 1);
+	return tables;
+}
+
+uint32
+source_tables(const SourceSpec *spec)
+{
+	const Cube *cube = spec->cube;
+	uint32 tables = 1 | tables_of(cube->filters);
+
+	foreach_member(key, spec->keys)
+		tables |= cube->keys[key].tables;
+	foreach_ptr(Accumulator, accumulator, spec->layout->accumulators)
+		tables |= tables_of(accumulator->argument);
+	for (int t = cube->ntables - 1; t > 0; t--)
+		foreach_ptr(JoinKey, key, (tables >> t) & 1 ? cube->tables[t].join_keys : NIL)
+			tables |= tables_of(key->foreign);
+	return tables;
+}
+
 Source *
-source_create(const Cube *cube, DimSet keys, Snapshot snapshot, Size lookup_memory)
+source_create(const SourceSpec *spec, Size lookup_memory)
 {
 	Source *source = palloc0_object(Source);
 	ColumnResolver columns = {resolve_column, source};
+	const Cube *cube = source->cube = spec->cube;
+	uint32 tables = source_tables(spec);
 
-	source->cube = cube;
+	source->spec = *spec;
+	source->context = CurrentMemoryContext;
 	source->batch_context =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext batch", 524288, 524288, 1048576);
-	source->facts = column_scan_create(cube->tables[0].relid, snapshot);
+	source->facts = column_scan_create(cube->tables[0].relid, spec->snapshot);
+	source->slicer = slicer_create(cube, spec->slicing, source->facts, spec->changes != NULL);
 	for (int t = 1; t < cube->ntables; t++)
-		source->lookups[t] =
-			lookup_create(&cube->tables[t], filters_on_table(cube, t), snapshot, columns);
+		if ((tables >> t) & 1)
+		{
+			source->lookups[t] =
+				lookup_create(&cube->tables[t], filters_on_table(cube, t), spec->snapshot, columns);
+			source->joined = lappend_int(source->joined, t);
+		}
 	if (cube->filters != NIL)
 		source->filter = vector_expr_compile(make_ands_explicit(cube->filters), columns, false);
-	source->keys = palloc0_array(SourceKey, dimset_size(keys));
-	foreach_member(key, keys)
+	source->keys = palloc0_array(SourceKey, dimset_size(spec->keys));
+	foreach_member(key, spec->keys)
 		add_key(source, key);
 	compile_arguments(source);
 
-	RowShape shape = layout_shape(cube->layout, source->nkeys);
+	RowShape shape = layout_shape(spec->layout, source->nkeys);
 
 	source->batch = batch_create(&shape);
 
 	/* A lookup may take two thirds of what is left, and the last one all of it. */
-	for (int t = 1; t < cube->ntables; t++)
+	foreach_int(t, source->joined)
 	{
-		Size share = t == cube->ntables - 1 ? lookup_memory : lookup_memory / 3 * 2;
+		Size share = t == llast_int(source->joined) ? lookup_memory : lookup_memory / 3 * 2;
 
-		lookup_load(source->lookups[t], Max(share, MIN_LOOKUP_MEMORY));
+		lookup_load(source->lookups[t], Max(share, MIN_LOOKUP_MEMORY),
+					spec->changes ? (double) spec->changes->fact_rows : INFINITY);
 		source->spools[t] = palloc0_array(BufFile *, lookup_partitions(source->lookups[t]));
 		lookup_memory -= Min(lookup_memory, lookup_memory_used(source->lookups[t]));
 	}
@@ -152,7 +194,7 @@ void
 source_end(Source *source, bool check_lookups)
 {
 	column_scan_stop(source->facts);
-	for (int t = 1; t < source->cube->ntables; t++)
+	foreach_int(t, source->joined)
 		lookup_end(source->lookups[t], check_lookups);
 }
 
@@ -162,13 +204,20 @@ source_start(Source *source, PageRange range)
 	column_scan_start(source->facts, range);
 }
 
+void
+source_start_changes(Source *source)
+{
+	column_scan_start_log(source->facts, log_reader_begin(source->cube, source->spec.changes, 0));
+}
+
 /* Drops the other rows from the fact columns, and from the lookups before the given table. */
 static void
 keep_rows(Source *source, int table, const uint32 *rows, int count)
 {
 	column_scan_keep(source->facts, rows, count);
-	for (int t = 1; t < table; t++)
-		lookup_keep(source->lookups[t], rows, count);
+	foreach_int(t, source->joined)
+		if (t < table)
+			lookup_keep(source->lookups[t], rows, count);
 }
 
 /* Sets aside the rows that need another partition of the lookup, and returns how many stay. */
@@ -191,16 +240,19 @@ route_rows(Source *source, int table, int rows)
 }
 
 static int
-join_and_filter(Source *source, int rows)
+join_and_filter(Source *source, Slice *slice, int rows)
 {
 	uint32 selected[BATCH_ROWS];
 	int count = 0;
 
-	for (int t = 1; t < source->cube->ntables; t++)
+	foreach_int(t, source->joined)
 	{
+		KeySetBuilder *key_sets = &slice->key_sets[key_set_number(t, 0)];
+
+		key_sets[KEYS_REFERENCED].holds_all |= !source->spec.notes_references;
 		if (lookup_partitions(source->lookups[t]) > 1)
 			rows = route_rows(source, t, rows);
-		lookup_join(source->lookups[t], rows);
+		lookup_join(source->lookups[t], rows, key_sets, source->context);
 	}
 	if (source->filter == NULL)
 		return rows;
@@ -237,7 +289,7 @@ encode_keys(Source *source, int rows)
 static void
 load_lanes(Source *source, int rows)
 {
-	const StateLayout *layout = source->cube->layout;
+	const StateLayout *layout = source->spec.layout;
 	const Vector *input = NULL;
 
 	memset(source->batch->lanes, 0, sizeof(int64 *) * layout->nlanes);
@@ -253,25 +305,34 @@ load_lanes(Source *source, int rows)
 }
 
 const Batch *
-source_next(Source *source)
+source_next(Source *source, Slice **slice)
 {
 	MemoryContext caller = MemoryContextSwitchTo(source->batch_context);
-	int rows;
+	Batch *batch = source->batch;
+	bool deleted;
 
-	do
-	{
-		MemoryContextReset(source->batch_context);
-		rows = column_scan_next(source->facts);
-		source->batch->rows = rows > 0 ? join_and_filter(source, rows) : 0;
-	} while (rows > 0 && source->batch->rows == 0);
+	MemoryContextReset(source->batch_context);
 
-	if (rows > 0)
+	int rows = slicer_next(source->slicer, slice, &deleted);
+
+	batch->rows = rows > 0 ? join_and_filter(source, *slice, rows) : 0;
+	if (batch->rows > 0)
 	{
-		encode_keys(source, source->batch->rows);
-		load_lanes(source, source->batch->rows);
+		encode_keys(source, batch->rows);
+		load_lanes(source, batch->rows);
+		if (deleted)
+			layout_negate(source->spec.layout, batch);
+		(*slice)->summary.rows += deleted ? -batch->rows : batch->rows;
+		(*slice)->summary.changes += batch->rows;
 	}
 	MemoryContextSwitchTo(caller);
-	return rows > 0 ? source->batch : NULL;
+	return rows > 0 ? batch : NULL;
+}
+
+List *
+source_slices(const Source *source)
+{
+	return slicer_slices(source->slicer);
 }
 
 /* Later tables go on top, so their passes come while the earlier partitions are still loaded. */
@@ -280,7 +341,7 @@ push_passes(Source *source)
 {
 	Pass pass = {0};
 
-	for (int t = 1; t < source->cube->ntables; t++)
+	foreach_int(t, source->joined)
 	{
 		pass.last_table = t;
 		for (pass.partitions[t] = 0; pass.partitions[t] < lookup_partitions(source->lookups[t]);
@@ -309,8 +370,9 @@ source_next_pass(Source *source)
 	if (source->pass == NULL)
 		return false;
 	source->passes = list_delete_last(source->passes);
-	for (int t = 1; t <= source->pass->last_table; t++)
-		lookup_switch(source->lookups[t], source->pass->partitions[t]);
+	foreach_int(t, source->joined)
+		if (t <= source->pass->last_table)
+			lookup_switch(source->lookups[t], source->pass->partitions[t]);
 	column_scan_replay(source->facts, source->pass->rows);
 	return true;
 }
@@ -334,7 +396,7 @@ source_lookup_memory(const Source *source)
 {
 	Size memory = 0;
 
-	for (int t = 1; t < source->cube->ntables; t++)
+	foreach_int(t, source->joined)
 		memory += lookup_memory_used(source->lookups[t]);
 	return memory;
 }

@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "aggregate/interner.h"
 #include "storage/dictionary.h"
 
 #define BLOCK_VALUES 256
@@ -235,4 +236,17 @@ dictionary_lower_bound(const Dictionary *dictionary, Datum value)
 			high = middle;
 	}
 	return low;
+}
+
+uint32
+dictionary_find(const Dictionary *dictionary, Datum value)
+{
+	uint32 code = dictionary_lower_bound(dictionary, value);
+	bool isnull;
+
+	return code < dictionary_size(&dictionary->ref) &&
+				   value_compare(&dictionary->type, dictionary_value(dictionary, code, &isnull),
+								 value) == 0
+			   ? code
+			   : NO_CODE;
 }

@@ -57,4 +57,7 @@ dictionary_value(const Dictionary *dictionary, uint32 code, bool *isnull)
 /* The first code whose value is not NULL and not less than the given one. */
 extern uint32 dictionary_lower_bound(const Dictionary *dictionary, Datum value);
 
+/* The code of a value that is not NULL, or NO_CODE. */
+extern uint32 dictionary_find(const Dictionary *dictionary, Datum value);
+
 #endif

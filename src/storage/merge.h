@@ -25,6 +25,9 @@ typedef struct RunSource
 	Store *recode_store;
 } RunSource;
 
+/* One of those runs, as an array. */
+extern uint32 *recode_load(Store *store, RunRef ref);
+
 typedef struct SourceReader SourceReader;
 
 /* Reads the rows whose wanted keys are in [from, to). Either bound may be NULL. */

@@ -20,8 +20,8 @@ struct SourceReader
 	Batch *batch;
 };
 
-static uint32 *
-load_recode(Store *store, RunRef ref)
+uint32 *
+recode_load(Store *store, RunRef ref)
 {
 	static const Lane lane = {LANE_ADD};
 	uint32 *recode = palloc_extended(sizeof(uint32) * ref.rows, MCXT_ALLOC_HUGE);
@@ -78,7 +78,7 @@ source_reader_begin(const RunSource *source, const RowShape *shape, const uint32
 	reader->recodes = palloc0_array(uint32 *, shape->nkeys);
 	for (int k = 0; source->recodes != NULL && k < shape->nkeys; k++)
 		if (source->recodes[k].rows > 0)
-			reader->recodes[k] = load_recode(source->recode_store, source->recodes[k]);
+			reader->recodes[k] = recode_load(source->recode_store, source->recodes[k]);
 	reader->run =
 		run_reader_begin(source->store, run_load(source->store, source->run), &projection);
 	MemoryContextSwitchTo(caller);

@@ -3,7 +3,7 @@
  *	  Writes and reads a segment's contents, and caches them.
  *
  *	contents	a Counts, and then those many SegmentKeys, Cuboids,
- *				StoredAccumulators and Measures
+ *				KeySets, StoredAccumulators and Measures
  *	trailer		the Extent of the contents, a magic number, the format version
  *
  * The last eight bytes keep their meaning in every version of the format.
@@ -36,6 +36,8 @@ typedef struct Counts
 	uint32 cuboids;
 	uint32 accumulators;
 	uint32 measures;
+	uint64 key_sets;
+
 } Counts;
 
 /* An AccumulatorSpec without padding. */
@@ -71,7 +73,7 @@ void
 segment_finish(Store *store, Segment *segment)
 {
 	Counts counts = {segment->nkeys, segment->ncuboids, list_length(segment->layout->accumulators),
-					 segment->nmeasures};
+					 segment->nmeasures, segment->nkey_sets};
 	StringInfo contents = makeStringInfo();
 
 	qsort(segment->cuboids, segment->ncuboids, sizeof(Cuboid), compare_cuboids);
@@ -80,6 +82,8 @@ segment_finish(Store *store, Segment *segment)
 						   (int) sizeof(SegmentKey) * segment->nkeys);
 	appendBinaryStringInfo(contents, (char *) segment->cuboids,
 						   (int) sizeof(Cuboid) * segment->ncuboids);
+	appendBinaryStringInfo(contents, (char *) segment->key_sets,
+						   (int) sizeof(KeySet) * segment->nkey_sets);
 	foreach_ptr(Accumulator, accumulator, segment->layout->accumulators)
 	{
 		const AccumulatorSpec *spec = &accumulator->spec;
@@ -126,6 +130,7 @@ read_segment(Store *store)
 				extent.size >= sizeof(Counts) && counts->keys <= MAX_KEYS &&
 					extent.size == sizeof(Counts) + sizeof(SegmentKey) * counts->keys +
 									   sizeof(Cuboid) * counts->cuboids +
+									   sizeof(KeySet) * counts->key_sets +
 									   sizeof(StoredAccumulator) * counts->accumulators +
 									   sizeof(Measure) * counts->measures,
 				"Its contents have the wrong size.");
@@ -135,7 +140,10 @@ read_segment(Store *store)
 	segment->keys = (SegmentKey *) (counts + 1);
 	segment->cuboids = (Cuboid *) (segment->keys + segment->nkeys);
 
-	StoredAccumulator *stored = (StoredAccumulator *) (segment->cuboids + segment->ncuboids);
+	segment->nkey_sets = (int) counts->key_sets;
+	segment->key_sets = (KeySet *) (segment->cuboids + segment->ncuboids);
+
+	StoredAccumulator *stored = (StoredAccumulator *) (segment->key_sets + segment->nkey_sets);
 
 	segment->measures = (Measure *) (stored + counts->accumulators);
 	segment->layout = layout_create();
@@ -151,13 +159,19 @@ read_segment(Store *store)
 			spec.type = InvalidOid;
 		layout_add_accumulator(segment->layout, &spec, NULL);
 	}
+	segment_prepare(segment);
+	return segment;
+}
+
+void
+segment_prepare(Segment *segment)
+{
 	for (int key = 0; key < segment->nkeys; key++)
 		if (dictionary_size(&segment->keys[key].dictionary) > 1)
 			segment->varying |= dimset_of(key);
 	segment->context = CurrentMemoryContext;
 	segment->runs = palloc0_array(Run *, segment->ncuboids);
 	segment->dictionaries = palloc0_array(Dictionary *, segment->nkeys);
-	return segment;
 }
 
 void
@@ -277,11 +291,8 @@ segment_map_lanes(const Segment *segment, const StateLayout *layout, int *lanes)
 {
 	foreach_ptr(Accumulator, wanted, layout->accumulators)
 	{
-		const Accumulator *found = NULL;
+		const Accumulator *found = layout_find_identity(segment->layout, &wanted->spec);
 
-		foreach_ptr(Accumulator, stored, segment->layout->accumulators)
-			if (stored->spec.identity == wanted->spec.identity && stored->kind == wanted->kind)
-				found = stored;
 		if (found == NULL)
 			return false;
 		for (int i = 0; i < wanted->kind->nlanes; i++)

@@ -16,6 +16,7 @@
 #include "aggregate/measure.h"
 #include "lattice/dimset.h"
 #include "storage/dictionary.h"
+#include "storage/key_set.h"
 
 #define SEGMENT_FORMAT_VERSION 1
 
@@ -38,12 +39,15 @@ typedef struct Segment
 	int nkeys;
 	int nmeasures;
 	int ncuboids;
+	int nkey_sets;
 	SegmentKey *keys;
 	StateLayout *layout;
 	Measure *measures; /* the relation's last attributes */
 	Cuboid *cuboids;   /* fewest rows first */
 
-	/* Set by segment_get() */
+	KeySet *key_sets;
+
+	/* Set by segment_prepare() */
 	DimSet varying; /* the keys with more than one value */
 	MemoryContext context;
 	Run **runs;
@@ -52,6 +56,16 @@ typedef struct Segment
 
 /* Writes the contents, after which the segment is complete and WAL-logged. */
 extern void segment_finish(Store *store, Segment *segment);
+
+/* Makes a segment whose contents are filled in ready for reading, in the current context. */
+extern void segment_prepare(Segment *segment);
+
+/* A segment, and where its bytes are. */
+typedef struct OpenSegment
+{
+	Store *store;
+	Segment *segment;
+} OpenSegment;
 
 /* Cached, and valid until the end of the transaction. */
 extern Segment *segment_get(Store *store);

@@ -44,6 +44,9 @@ extern Store *pages_open(Relation relation);
 extern uint64 pages_size(Store *store);
 extern void pages_finish(Store *store);
 
+/* memory.c. It lasts as long as the current context. */
+extern Store *memory_open(void);
+
 /* spill.c. Appends go to file "number" of the set, and any of its files can be read. */
 extern Store *spill_open_shared(FileSet *files, int number);
 extern Store *spill_open_private(void);

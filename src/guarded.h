@@ -1,0 +1,15 @@
+/*
+ * guarded.h
+ *	  Runs something that may fail because of the data that it meets.
+ */
+#ifndef CUBEEXT_GUARDED_H
+#define CUBEEXT_GUARDED_H
+
+/* A cancel, a lock conflict or a lack of resources says nothing about the data. */
+extern bool error_is_circumstantial(const ErrorData *error);
+
+/* Calls the function in a subtransaction, in the current context. Returns any other error, or NULL.
+ */
+extern ErrorData *run_guarded(void (*function)(void *argument), void *argument);
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * cuboids.c
+ *	  Adds up the layers' cuboids that have the same keys.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
+
+#include "catalog/cube.h"
+#include "catalog/region.h"
+#include "catalog/registry.h"
+#include "insight/cuboids.h"
+#include "lattice/dimset.h"
+#include "storage/segment.h"
+
+static int
+by_keys(const ListCell *a, const ListCell *b)
+{
+	return dimset_compare(((StoredCuboid *) lfirst(b))->keys, ((StoredCuboid *) lfirst(a))->keys);
+}
+
+static int
+by_rows(const ListCell *a, const ListCell *b)
+{
+	uint64 left = ((StoredCuboid *) lfirst(a))->rows;
+	uint64 right = ((StoredCuboid *) lfirst(b))->rows;
+
+	return left != right ? (left > right) - (left < right) : by_keys(a, b);
+}
+
+static List *
+add_layer(List *cuboids, const Cube *cube, const Layer *layer)
+{
+	OpenSegment open = registry_open_segment(layer->relation);
+	List *merged = NIL;
+
+	for (int i = 0; open.segment != NULL && i < open.segment->ncuboids; i++)
+	{
+		const Cuboid *cuboid = &open.segment->cuboids[i];
+
+		cuboids = lappend(cuboids,
+						  copy_of(&((StoredCuboid){cube_keys_of(cube, open.segment, cuboid->keys),
+												   cuboid->run.rows, cuboid->run.bytes})));
+	}
+	registry_close_segment(open);
+	list_sort(cuboids, by_keys);
+	foreach_ptr(StoredCuboid, cuboid, cuboids)
+	{
+		StoredCuboid *last = merged ? llast(merged) : NULL;
+
+		if (last == NULL || last->keys != cuboid->keys)
+			merged = lappend(merged, cuboid);
+		else
+		{
+			last->rows += cuboid->rows;
+			last->bytes += cuboid->bytes;
+			pfree(cuboid);
+		}
+	}
+	list_free(cuboids);
+	return merged;
+}
+
+List *
+stored_cuboids(const Cube *cube, List *regions)
+{
+	List *cuboids = NIL;
+
+	foreach_ptr(Region, region, regions)
+		foreach_ptr(Layer, layer, region->layers)
+		{
+			CHECK_FOR_INTERRUPTS();
+			cuboids = add_layer(cuboids, cube, layer);
+		}
+	list_sort(cuboids, by_rows);
+	return cuboids;
+}

@@ -1,0 +1,307 @@
+/*
+ * upkeep.c
+ *	  Folds changes in, repairs, drops retired layers and vacuums the logs.
+ *
+ * It never waits for a lock, and like autovacuum it is cancelled when somebody
+ * has waited for one of its own for deadlock_timeout.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "commands/vacuum.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "storage/block.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/lockdefs.h"
+#include "storage/lwlock.h"
+#include "storage/lwlocknames.h"
+#include "storage/proc.h"
+#include "utils/backend_status.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/relcache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "aggregate/measure.h"
+#include "catalog/cube.h"
+#include "catalog/extension.h"
+#include "catalog/manifest.h"
+#include "catalog/region.h"
+#include "catalog/registry.h"
+#include "changes/capture.h"
+#include "changes/log.h"
+#include "coverage/regions.h"
+#include "guarded.h"
+#include "jobs/upkeep.h"
+#include "launcher/launcher.h"
+#include "maintain/maintain.h"
+#include "settings.h"
+
+/* Not every change wakes a worker: COMMIT PREPARED and some DDL do not. */
+#define IDLE_ROUND_MS 60000
+
+/* A trickle of changes costs queries little, so it waits some rounds rather than make a layer in
+ * each. */
+#define MANY_CHANGES 2000
+#define ROUNDS_FOR_FEW_CHANGES 5
+
+/* Shortening a log holds its writers up for a moment, so while they write it must be worth it. */
+#define LONG_LOG_PAGES 1024
+
+typedef struct Round
+{
+	Oid cube;
+	bool busy; /* there is more to do soon */
+	bool folded;
+	const char *failure;
+} Round;
+
+static bool
+lock_all(List *relations, LOCKMODE mode)
+{
+	foreach_oid(relid, relations)
+		if (!ConditionalLockRelationOid(relid, mode))
+			return false;
+	return true;
+}
+
+/* NULL if it is gone, or cannot be kept up now. */
+static const Cube *
+claim_cube(Round *round)
+{
+	if (!ConditionalLockRelationOid(round->cube, MAINTENANCE_LOCK))
+	{
+		round->busy = true;
+		return NULL;
+	}
+
+	const Cube *cube = cube_get(round->cube);
+
+	if (cube == NULL || !setting_auto_refresh || !cube->options.auto_refresh ||
+		!OidIsValid(cube->log))
+		return NULL;
+	if (lock_all(cube->relations, AccessShareLock))
+		return cube;
+	round->busy = true;
+	return NULL;
+}
+
+static void
+install_as_owner(const Cube *cube, void *argument)
+{
+	capture_install(cube);
+}
+
+/* In a transaction of its own, since it holds writers off. */
+static void
+install_watches(Round *round)
+{
+	const Cube *cube = claim_cube(round);
+
+	if (cube == NULL || cube->problem != NULL)
+		return;
+	if (lock_all(capture_missing(cube), ShareRowExclusiveLock))
+		run_as_cube_owner(cube->oid, install_as_owner, NULL);
+	else
+		round->busy = true;
+}
+
+/* A cube that cannot be maintained must not let its log grow. */
+static void
+give_up(Round *round)
+{
+	const Cube *cube = claim_cube(round);
+	LogEntries entries;
+
+	if (cube == NULL)
+		return;
+
+	Manifest *manifest = manifest_read(cube->oid, NULL);
+
+	if (!log_list(cube, GetLatestSnapshot(), PG_INT64_MAX, &entries))
+		return;
+	if (entries.count > 0)
+	{
+		List *relations = manifest_relations(manifest, false);
+
+		foreach_ptr(Region, region, manifest->regions)
+			if (region->state == REGION_COVERED)
+				manifest->regions =
+					regions_assign(manifest->regions, (Region){region->range, REGION_LOST});
+		registry_retire(manifest, relations);
+		log_delete(cube, &entries);
+	}
+	manifest->error = round->failure ? round->failure : manifest->error;
+	manifest_write(manifest);
+}
+
+static void
+refresh_if_due(Round *round)
+{
+	const Cube *cube = claim_cube(round);
+	LogEntries entries;
+
+	if (cube == NULL)
+		return;
+	if (cube->problem != NULL)
+	{
+		give_up(round);
+		return;
+	}
+
+	Manifest *manifest = manifest_read(cube->oid, NULL);
+	TimestampTz now = GetCurrentTimestamp();
+	bool many = !log_list(cube, GetActiveSnapshot(), MANY_CHANGES, &entries);
+	bool folds = many || entries.lookup_rows > 0 ||
+				 (entries.count > 0 &&
+				  (!layout_subtracts(cube->layout) ||
+				   TimestampDifferenceExceeds(manifest->header.refreshed_at, now,
+											  ROUNDS_FOR_FEW_CHANGES * setting_refresh_interval)));
+	bool may_repair = round->failure == NULL && manifest->header.next_repair_at <= now &&
+					  capture_missing(cube) == NIL;
+	bool needs_repair = false;
+	Manifest current = *manifest;
+
+	current.regions = regions_after_ddl(cube, manifest, GetActiveSnapshot());
+	folds |= list_length(manifest_relations(&current, false)) <
+			 list_length(manifest_relations(manifest, false));
+	foreach_ptr(Region, region, current.regions)
+		needs_repair |= region_needs_repair(cube, region);
+	round->busy |= entries.count > 0 || needs_repair;
+	if (!folds && !(needs_repair && may_repair) && round->failure == NULL)
+		return;
+	refresh_cube(cube->oid, (RefreshRequest){may_repair ? REFRESH_REPAIR : REFRESH_CHANGES,
+											 NO_POSITIONS, true, round->failure});
+	round->folded = true;
+}
+
+static void
+drop_retired(Round *round)
+{
+	if (manifest_read(round->cube, NULL)->retired == NIL)
+		return;
+	round->busy = true;
+	if (!ConditionalLockRelationOid(round->cube, MAINTENANCE_LOCK))
+		return;
+
+	Manifest *manifest = manifest_read(round->cube, NULL);
+
+	if (registry_drop_retired(manifest))
+		manifest_write(manifest);
+}
+
+static void
+vacuum_log(Round *round)
+{
+	Oid oid = registry_find_log(round->cube);
+	Relation log = OidIsValid(oid) && ConditionalLockRelationOid(oid, ShareUpdateExclusiveLock)
+					   ? try_table_open(oid, NoLock)
+					   : NULL;
+
+	if (log == NULL)
+		return;
+
+	BlockNumber pages = RelationGetNumberOfBlocks(log);
+	VacuumParams parameters = {.options = VACOPT_VACUUM,
+							   .freeze_min_age = -1,
+							   .freeze_table_age = -1,
+							   .multixact_freeze_min_age = -1,
+							   .multixact_freeze_table_age = -1,
+							   .log_min_duration = -1,
+							   .index_cleanup = VACOPTVALUE_AUTO,
+							   .truncate = !round->folded || pages > LONG_LOG_PAGES
+											   ? VACOPTVALUE_ENABLED
+											   : VACOPTVALUE_DISABLED,
+							   .nworkers = -1};
+
+	if (pages > 0)
+		table_relation_vacuum(log, &parameters, NULL);
+	table_close(log, NoLock);
+}
+
+static void
+describe_round(void *round)
+{
+	errcontext("upkeep of the cube with OID %u", ((Round *) round)->cube);
+}
+
+/* In a transaction. Returns false after an error that is the cube's, and leaves that in the round.
+ */
+static bool
+attempt(void (*task)(Round *round), Round *round)
+{
+	volatile bool failed = false;
+
+	PG_TRY();
+	{
+		ErrorContextCallback callback = {error_context_stack, describe_round, round};
+
+		error_context_stack = &callback;
+		worker_begin();
+		MemoryContextSwitchTo(TopTransactionContext);
+		if (extension_installed())
+			task(round);
+		worker_commit();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(TopMemoryContext);
+
+		const ErrorData *error = CopyErrorData();
+
+		EmitErrorReport();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		round->busy = true;
+		failed = !error_is_circumstantial(error);
+		round->failure = failed ? error->message : round->failure;
+	}
+	PG_END_TRY();
+	return !failed;
+}
+
+static void
+yield_like_autovacuum(void)
+{
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags |= PROC_IS_AUTOVACUUM;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+	LWLockRelease(ProcArrayLock);
+}
+
+void
+upkeep_run(void)
+{
+	bool busy = false;
+
+	worker_begin();
+
+	List *cubes = extension_installed() ? all_cubes() : NIL;
+
+	worker_commit();
+	yield_like_autovacuum();
+	set_config_option("client_min_messages", "error", PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_SET,
+					  true, 0, false);
+	pgstat_report_activity(STATE_RUNNING, "cubeext upkeep");
+	foreach_oid(cube, cubes)
+	{
+		Round *round = copy_of(&((Round){cube}));
+
+		/* After a failed repair, the changes alone may yet be folded in. */
+		if (!attempt(install_watches, round) ||
+			(!attempt(refresh_if_due, round) && !attempt(refresh_if_due, round)))
+			attempt(give_up, round);
+		attempt(drop_retired, round);
+		attempt(vacuum_log, round);
+		busy |= round->busy;
+		MemoryContextSwitchTo(TopMemoryContext);
+	}
+	if (cubes != NIL)
+		launcher_wake(busy ? setting_refresh_interval
+						   : Max(IDLE_ROUND_MS, setting_refresh_interval));
+}
