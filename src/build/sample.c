@@ -7,6 +7,7 @@
 #include "lib/stringinfo.h"
 #include "utils/memutils.h"
 
+#include "aggregate/measure.h"
 #include "aggregate/packed_keys.h"
 #include "build/sample_internal.h"
 #include "storage/encoding.h"
@@ -102,7 +103,7 @@ measure_lanes(Sample *sample, const Batch *batch)
 	}
 	sample->totals.measured_rows += batch->rows;
 	for (int i = 0; i < batch->rows; i++)
-		sample->totals.measured_fact_rows += (double) batch->lanes[0][i];
+		sample->totals.measured_fact_rows += (double) Abs(batch_row_count(batch, i));
 	pfree(encoded.data);
 }
 
@@ -132,7 +133,7 @@ sample_add(Sample *sample, const Batch *batch, const int *order, uint32 *const *
 
 		SampleRow *row = memset(sample_row(sample, sample_count(sample)), 0, sample->row_size);
 
-		*row = (SampleRow){hash, batch->lanes[0][i], split, 1};
+		*row = (SampleRow){hash, Abs(batch_row_count(batch, i)), split, 1};
 		for (int k = 0; k < nkeys; k++)
 			row->values[dimset_size(sample->keys & dimset_first(order[k]))] =
 				hashes ? hashes[k][batch->keys[k][i]] : batch->keys[k][i];

@@ -198,7 +198,7 @@ sample_bytes(const Sample *sample, DimSet keys, double rows)
 		return CUBOID_BYTES;
 
 	double growth =
-		(sample->fact_rows / rows) / (totals->measured_fact_rows / totals->measured_rows);
+		(sample->fact_rows / rows) / Max(totals->measured_fact_rows / totals->measured_rows, 1);
 	double lane_bytes =
 		(totals->measured_bytes + totals->measured_sums * log2(Max(growth, 1)) * 0.7 / 8) /
 		totals->measured_rows;

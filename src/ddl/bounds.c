@@ -45,6 +45,7 @@ evaluate_bound(Node *expression, Oid type, ParseState *parse)
 
 	*cast =
 		(TypeCast){T_TypeCast, expression, makeTypeNameFromOid(type, -1), exprLocation(expression)};
+	target->name = "bound";
 	target->val = (Node *) cast;
 	select->targetList = list_make1(target);
 	raw->stmt = (Node *) select;

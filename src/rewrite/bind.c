@@ -156,6 +156,18 @@ replace_column(Node *node, Node *replacement)
 	return expression_tree_mutator(node, replace_column, replacement);
 }
 
+/* In another zone a key's text means something else, so it is wrapped in a node that no query has. */
+static Expr *stored_meaning(const Cube *cube, int key)
+{
+if (find_dimension(cube, cube->keys[key].expression) == key)
+return cube->keys[key].expression;
+
+NamedArgExpr *wrapper = makeNode(NamedArgExpr);
+
+wrapper->arg = cube->keys[key].expression;
+return (Expr *) wrapper;
+}
+
 /* The executor checks that the expression is constant on each bucket. */
 static Node *
 bind_on_bucket(Binding *binding, Expr *expression)
@@ -170,7 +182,7 @@ bind_on_bucket(Binding *binding, Expr *expression)
 	if (binding->place != IN_SCAN)
 		return (Node *) bind_key(match, expression);
 
-	Var *column = bind_stored(match, key, match->cube->keys[key].expression, COLUMN_FILTERED);
+	Var *column = bind_stored(match, key, stored_meaning(match->cube, key), COLUMN_FILTERED);
 
 	while (list_length(*uses) < column->varattno)
 		*uses = lappend(*uses, NIL);

@@ -8,17 +8,30 @@ from functools import partial
 from pathlib import Path
 
 import build_targets
+import change_targets
 import extreme_targets
 import query_targets
 from harness import Workload, ssb_cube
 
 BUILD_TARGETS = ("B1", "B2", "B3", "B4")
-TARGETS = ("Q1", *BUILD_TARGETS, "overlap", "extremes")
+TARGETS = ("Q1", "Q6", "W1", "W2", "steady", *BUILD_TARGETS, "overlap", "extremes")
+ROWS_PER_SCALE = 6_000_000
 FORMS = ("public", "typed")
 
 
-def run(target: str, scales: list[int], workload: Callable[[int], Workload]) -> None:
-    if target == "B2":
+def run(target: str, scales: list[int], workload: Callable[[int], Workload], minutes: int) -> None:
+    if target == "W1":
+        change_targets.w1(workload(min(scales)))
+    elif target == "W2":
+        for scale in scales:
+            for size in sorted({scale, min(scales)}):
+                change_targets.w2(workload(scale), ROWS_PER_SCALE * size // 1000, size == scale)
+    elif target == "Q6":
+        for scale in scales:
+            change_targets.q6(workload(scale), scale >= 10)
+    elif target == "steady":
+        change_targets.steady(workload(max(scales)), minutes)
+    elif target == "B2":
         build_targets.b2(workload(max(scales)))
     elif target == "B3":
         for name in ("ssb_wide", "ssb_general"):
@@ -40,11 +53,13 @@ def main() -> None:
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS, help="for B1 to B4")
+    parser.add_argument("--minutes", type=int, default=10, help="of the steady load")
     arguments = parser.parse_args()
     for target in arguments.targets:
         forms = ["public", "shuffled"] if target == "overlap" else ["public"]
         for form in arguments.forms if target in BUILD_TARGETS else forms:
-            run(target, arguments.scales, partial(Workload, folder=arguments.folder, form=form))
+            workload = partial(Workload, folder=arguments.folder, form=form)
+            run(target, arguments.scales, workload, arguments.minutes)
 
 
 if __name__ == "__main__":

@@ -122,6 +122,7 @@ class Workload:
     def duckdb(self) -> duckdb.DuckDBPyConnection:
         if self._duckdb is None:
             self._duckdb = duckdb.connect(str(self.folder / f"ssb{self.scale}-{self.form}.duckdb"))
+            self._duckdb.execute("SET enable_progress_bar = false")
             loaded = {name for (name,) in self._duckdb.execute("SHOW TABLES").fetchall()}
             for table in sorted(set(TABLES) - loaded):
                 self._copy_to_duckdb(table)

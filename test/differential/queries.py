@@ -23,6 +23,8 @@ class QueryMaker:
         return self._use(self.rng.choice(self.schema.dimensions))
 
     def _key(self) -> Value:
+        if self.schema.timeline.dimension and self.rng.random() < 0.25:
+            return Value(self.schema.timeline.key(), frozenset())
         value = self._dimension()
         choice = self.rng.random()
         if choice < 0.25 and value.column and value.column.kind.expressions:
@@ -34,6 +36,8 @@ class QueryMaker:
 
     def _condition(self) -> str:
         rng = self.rng
+        if self.schema.timeline.is_known and rng.random() < 0.15:
+            return self.schema.timeline.condition()
         value = self._dimension()
         choice = rng.random()
         if choice < 0.12:

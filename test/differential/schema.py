@@ -5,6 +5,8 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass, field
 
+from timeline import Timeline
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -137,6 +139,7 @@ class Value:
     sql: str
     tables: frozenset[str]
     column: Column | None = None
+    subtracts: bool = False
 
     def canonical(self) -> str:
         return self.column.kind.canonical.format(self.sql) if self.column else self.sql
@@ -147,6 +150,8 @@ class Schema:
         self.rng = rng
         self.fact = self._table("fact", rng.choice([0, 5, 300, 3000, 3000, 30000]), 7)
         self.fact.keys.append(("id", "integer", "i"))
+        self.timeline = Timeline(rng)
+        self.fact.keys.append(("at", self.timeline.sql_type, self.timeline.generator()))
         self.lookups: list[Table] = []
         for number in range(rng.randint(0, 4)):
             self._add_lookup(f"lookup{number}")
@@ -204,6 +209,8 @@ class Schema:
             if storable and self.rng.random() < 0.25:
                 expression = self.rng.choice(storable).format(value.sql)
                 dimensions[index] = Value(f"({expression})", value.tables)
+        if self.timeline.dimension:
+            dimensions.append(Value(self.timeline.dimension, frozenset(["fact"])))
         return dimensions
 
     def _choose_measures(self) -> list[Value]:
@@ -216,10 +223,19 @@ class Schema:
                 arguments.append(f"{value.sql} * 3 - fact.id % 4")
             for function in ["count"] + ["sum", "avg"] * kind.summable:
                 call = f"{function}({self.rng.choice(arguments)})"
-                measures.append(Value(call, value.tables))
+                subtracts = function == "count" or kind.sql_type not in ("real", "float8")
+                measures.append(Value(call, value.tables, subtracts=subtracts))
             for function in ["min", "max"] * kind.ordered:
                 measures.append(Value(f"{function}({value.sql})", value.tables, value.column))
+        if self.rng.random() < 0.5:
+            measures = [measure for measure in measures if measure.subtracts]
         return self.rng.sample(measures, self.rng.randint(1, len(measures)))
+
+    def _create_index(self, table: Table) -> str:
+        if table is self.fact:
+            return f"CREATE INDEX ON fact USING {self.rng.choice(['btree', 'brin'])} (at)"
+        columns = [own.split(".")[1] for _, own in table.join_pairs]
+        return f"CREATE INDEX ON {table.name} ({', '.join(self.rng.sample(columns, len(columns)))})"
 
     def create_tables(self) -> list[str]:
         statements = []
@@ -228,7 +244,10 @@ class Schema:
             columns += [f"{column.name} {column.kind.sql_type}" for column in table.columns]
             self.rng.shuffle(columns)
             create = f"CREATE TABLE {table.name} ({', '.join(columns)})"
-            if self.rng.random() < 0.25:
+            if table is self.fact and self.timeline.partitions:
+                statements.append(f"{create} PARTITION BY RANGE (at)")
+                statements += self.timeline.create_partitions()
+            elif self.rng.random() < 0.25:
                 statements.append(f"{create} PARTITION BY HASH ({table.keys[0][0]})")
                 for part in range(2):
                     self.rng.shuffle(columns)
@@ -240,6 +259,8 @@ class Schema:
             else:
                 statements.append(f"{create} WITH (parallel_workers = {self.rng.randint(0, 4)})")
             statements += [table.insert(1, table.rows), f"ANALYZE {table.name}"]
+            if self.rng.random() < 0.6:
+                statements.append(self._create_index(table))
         return statements
 
     def create_cube(self) -> str:
@@ -258,19 +279,24 @@ class Schema:
         return (
             f"CREATE CUBE subject FROM {model} DIMENSIONS ({', '.join(dimensions)}) "
             f"MEASURES ({', '.join(measure.sql for measure in self.measures)}) "
-            f"WITH (cuboids = {rng.choice(['auto', 'all'])}, "
+            f"{self.timeline.segment_clause} WITH ({self.timeline.options}"
+            f"cuboids = {rng.choice(['auto', 'all'])}, "
             f"algorithm = {rng.choice(['auto', 'layered', 'fast'])})"
         )
 
     def random_write(self) -> str:
         rng = self.rng
-        table = rng.choice(self.tables)
+        table = rng.choice(self.tables + [self.fact] * 2 * len(self.lookups))
         column = rng.choice(table.columns)
-        some = f"hashtext({table.keys[0][0]}::text) % 4 = {rng.randrange(4)}"
-        choice = rng.randrange(10)
-        if choice < 4:
-            table.rows += 7
-            return table.insert(table.rows - 6, table.rows)
-        if choice < 7:
+        share = rng.choice([4, 50, 1000])
+        some = f"hashtext({table.keys[0][0]}::text) % {share} = {rng.randrange(share)}"
+        choice = rng.randrange(20)
+        if choice < 10:
+            count = rng.choice([1, 7, 7, 1500])
+            table.rows += count
+            return table.insert(table.rows - count + 1, table.rows)
+        if choice < 13:
             return f"UPDATE {table.name} SET {column.name} = {column.literal(2)} WHERE {some}"
-        return f"DELETE FROM {table.name} WHERE {some}" if choice < 9 else f"TRUNCATE {table.name}"
+        if choice < 15:
+            return f"UPDATE fact SET at = {self.timeline.literal()} WHERE id % {share} = 1"
+        return f"DELETE FROM {table.name} WHERE {some}" if choice < 19 else f"TRUNCATE {table.name}"

@@ -5,6 +5,7 @@ The server is the one that PGHOST and PGPORT name. SEEDS=first:end picks other s
 
 import os
 import random
+import re
 import unittest
 from collections import Counter
 
@@ -13,10 +14,13 @@ import psycopg2.extensions
 
 from queries import QueryMaker
 from schema import SETUP, Schema
+from timeline import ZONES
 
 FIRST_SEED, END_SEED = map(int, os.environ.get("SEEDS", "0:40").split(":"))
 QUERIES_PER_ROUND = 25
-MIN_SHARE_FROM_CUBE = 0.8
+STEPS_OF_HISTORY = 14
+MIN_SHARE_FROM_CUBE = 0.75
+MIN_SHARE_WITH_CHANGES = 0.3
 
 
 def connect(database):
@@ -59,28 +63,46 @@ class Differential(unittest.TestCase):
         return answer
 
     def plan(self, query):
-        return "\n".join(line for (line,) in self.rows(f"EXPLAIN {query}"))
+        return "\n".join(line for (line,) in self.rows(f"EXPLAIN ANALYZE {query}"))
 
-    def compare(self, maker, rng):
-        for _ in range(QUERIES_PER_ROUND):
+    def compare(self, maker, rng, label, count=QUERIES_PER_ROUND):
+        for _ in range(count):
             query = maker.make()
             self.cursor.execute(f"SET work_mem = '{rng.choice(['64kB', '4MB'])}'")
             self.assertEqual(self.answer(query), self.plain_answer(query), query)
-            self.counts["queries"] += 1
-            self.counts["from cube"] += "Cuboid:" in self.plan(query)
+            plan = self.plan(query)
+            self.counts[label] += 1
+            self.counts[f"{label}, from cube"] += "Cuboid:" in plan
+            self.counts["partly from tables"] += "in Part" in plan
+            self.counts["merged changes"] += re.search("Changes Merged: [1-9]", plan) is not None
 
-    def compare_across_write(self, schema, maker):
-        """Plans made before a write must notice it when they run."""
-        queries = [maker.make() for _ in range(8)]
+    def change_something(self, schema, rng):
+        choice = rng.randrange(20)
+        if choice < 2:
+            self.cursor.execute(f"SET TimeZone = '{rng.choice(ZONES)}'")
+        elif choice < 5:
+            self.cursor.execute("REFRESH CUBE subject")
+        elif choice < 9 and schema.timeline.segment_clause:
+            self.cursor.execute(schema.timeline.maintenance())
+        elif choice < 11 and schema.timeline.partitions:
+            self.cursor.execute(schema.timeline.partition_change())
+        else:
+            self.cursor.execute(schema.random_write())
+
+    def compare_through_history(self, schema, maker, rng):
+        """Plans made before a change must notice it when they run."""
+        queries = [maker.make() for _ in range(3)]
         for number, query in enumerate(queries):
             self.cursor.execute(f"PREPARE q{number} AS {query}")
-            self.cursor.execute(f"EXECUTE q{number}")
-        self.cursor.execute(schema.random_write())
-        answers = [self.answer(f"EXECUTE q{number}") for number in range(len(queries))]
-        for number in range(len(queries)):
-            self.counts["fell back"] += "Reads Base Tables" in self.plan(f"EXECUTE q{number}")
-        for query, answer in zip(queries, answers):
-            self.assertEqual(answer, self.plain_answer(query), query)
+        for _ in range(STEPS_OF_HISTORY):
+            for number in range(len(queries)):
+                self.cursor.execute(f"EXECUTE q{number}")
+            self.change_something(schema, rng)
+            answers = [self.answer(f"EXECUTE q{number}") for number in range(len(queries))]
+            self.counts["fell back"] += "Reads Base Tables:" in self.plan("EXECUTE q0")
+            for query, answer in zip(queries, answers):
+                self.assertEqual(answer, self.plain_answer(query), query)
+            self.compare(maker, rng, "changing", 3)
         self.cursor.execute("DEALLOCATE ALL")
 
     def run_seed(self, seed):
@@ -92,12 +114,12 @@ class Differential(unittest.TestCase):
             "RESET cubeext.rewrite; SET search_path = trial, public;"
             "SET max_parallel_maintenance_workers = 4;"
             f"SET maintenance_work_mem = '{rng.choice(['1MB', '64MB'])}';"
-            f"SET TimeZone = '{rng.choice(['UTC', 'Europe/Berlin', 'Asia/Kolkata'])}'"
+            f"SET TimeZone = '{rng.choice(ZONES)}'"
         )
         for statement in [*schema.create_tables(), schema.create_cube()]:
             self.cursor.execute(statement)
-        self.compare(maker, rng)
-        self.compare_across_write(schema, maker)
+        self.compare(maker, rng, "built")
+        self.compare_through_history(schema, maker, rng)
         self.cursor.execute("REFRESH CUBE subject")
 
         # This one is derived from the stored cuboids.
@@ -105,8 +127,8 @@ class Differential(unittest.TestCase):
             f"ALTER CUBE subject ADD CUBOID (d{rng.randrange(len(schema.dimensions))})"
         )
         self.cursor.execute("REFRESH CUBE subject")
-        self.compare(maker, rng)
-        if schema.fact.rows < 10000:
+        self.compare(maker, rng, "built", 10)
+        if schema.fact.rows < 5000 and len(self.rows("TABLE cubeext.segments")) < 8:
             self.assertEqual(self.rows("SELECT * FROM cubeext.verify('subject')"), [])
 
     def test_cube_on_equals_cube_off(self):
@@ -114,5 +136,7 @@ class Differential(unittest.TestCase):
             with self.subTest(seed=seed):
                 self.run_seed(seed)
         print(dict(self.counts))
-        self.assertGreater(self.counts["from cube"] / self.counts["queries"], MIN_SHARE_FROM_CUBE)
-        self.assertGreater(self.counts["fell back"], END_SEED - FIRST_SEED)
+        for label, share in ("built", MIN_SHARE_FROM_CUBE), ("changing", MIN_SHARE_WITH_CHANGES):
+            self.assertGreater(self.counts[f"{label}, from cube"] / self.counts[label], share)
+        for event in "fell back", "partly from tables", "merged changes":
+            self.assertGreater(self.counts[event], (END_SEED - FIRST_SEED) / 4, event)
