@@ -18,6 +18,19 @@ CREATE FUNCTION cubeext.capture_change() RETURNS trigger
     AS 'MODULE_PATHNAME', 'cubeext_capture_change' LANGUAGE C;
 REVOKE ALL ON FUNCTION cubeext.capture_change() FROM PUBLIC;
 
+-- A subscript of this type is the trigger condition that logs inserted rows.
+CREATE TYPE cubeext.watch;
+CREATE FUNCTION cubeext.watch_in(cstring) RETURNS cubeext.watch
+    AS 'int8in' LANGUAGE internal IMMUTABLE STRICT;
+CREATE FUNCTION cubeext.watch_out(cubeext.watch) RETURNS cstring
+    AS 'int8out' LANGUAGE internal IMMUTABLE STRICT;
+CREATE FUNCTION cubeext.watch_subscript(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'cubeext_watch_subscript' LANGUAGE C IMMUTABLE STRICT;
+CREATE TYPE cubeext.watch (
+    INPUT = cubeext.watch_in, OUTPUT = cubeext.watch_out, SUBSCRIPT = cubeext.watch_subscript,
+    LIKE = bigint
+);
+
 CREATE FUNCTION cubeext.cube_scan(internal, VARIADIC "any") RETURNS SETOF record
     AS 'MODULE_PATHNAME', 'cubeext_cube_scan' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 1000;
 

@@ -191,8 +191,8 @@ extern Node *query_add_join(Query *query, Node *left, Node *right, JoinType type
 extern void query_add_key(Query *query, Expr *key);
 extern void query_add_output(Query *query, Expr *expression);
 
-/* A call of a built-in function. */
-extern Expr *call_builtin(Oid function, List *arguments);
+/* A call of a function that needs no collation. */
+extern Expr *call_function(Oid function, List *arguments);
 
 /* Call last. Keeps apart keys that are equal but print differently, such as 1.0 and 1.00. */
 extern void query_group_by_images(Query *query);

@@ -95,7 +95,7 @@ model_query(const Cube *cube, ModelJoins joins, List *filters)
 }
 
 Expr *
-call_builtin(Oid function, List *arguments)
+call_function(Oid function, List *arguments)
 {
 	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
 								 InvalidOid, COERCE_EXPLICIT_CALL);

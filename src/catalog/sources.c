@@ -162,7 +162,7 @@ sources_read_watches(Cube *cube)
 				leaf->token = watch->token;
 				leaf->empty_as_of = !watch->began_empty ? InvalidTransactionId
 									: watch->frozen		? FrozenTransactionId
-														: watch->row_xmin;
+														: watch->xmins[ON_UPDATE];
 			}
 			hashes[t > 0] = hash_word(hashes[t > 0] + leaf->relid) + leaf->token;
 			lookups_watched &= t == 0 || leaf->token != 0;

@@ -83,8 +83,12 @@ read_number(const char *text)
 	return next_number(&text);
 }
 
-Watch
-watch_from_arguments(char *const *arguments)
+Watch watch_named_by(char *const *arguments)
+{
+return (Watch){read_number(arguments[ARGUMENT_LOG]), (int) read_number(arguments[ARGUMENT_TABLE])};
+}
+
+Watch watch_from_arguments(char *const *arguments)
 {
 	const char *columns = arguments[ARGUMENT_COLUMNS];
 	Watch watch = {
@@ -107,8 +111,27 @@ watch_from_arguments(char *const *arguments)
 	return watch;
 }
 
-static Watch
-read_trigger(Relation catalog, HeapTuple tuple)
+static WatchTrigger trigger_kind(int16 type)
+{
+return TRIGGER_FOR_UPDATE(type) ? ON_UPDATE : TRIGGER_FOR_INSERT(type) ? ON_INSERT : ON_TRUNCATE;
+}
+
+bool watch_from_relation(Relation leaf, Oid log, int table, Watch *watch)
+{
+for (int i = 0; leaf->trigdesc != NULL && i < leaf->trigdesc->numtriggers; i++)
+{
+const Trigger *trigger = &leaf->trigdesc->triggers[i];
+
+if (trigger->tgisinternal && trigger->tgnargs == ARGUMENTS && trigger_kind(trigger->tgtype) == ON_UPDATE && watch_named_by(trigger->tgargs).log == log && watch_named_by(trigger->tgargs).table == table)
+{
+*watch = watch_from_arguments(trigger->tgargs);
+return true;
+}
+}
+return false;
+}
+
+static Watch read_trigger(Relation catalog, HeapTuple tuple)
 {
 	Form_pg_trigger row = (Form_pg_trigger) GETSTRUCT(tuple);
 	bool isnull;
@@ -121,10 +144,10 @@ read_trigger(Relation catalog, HeapTuple tuple)
 
 	Watch watch = watch_from_arguments(arguments);
 
-	*(TRIGGER_FOR_ROW(row->tgtype) ? &watch.row_trigger : &watch.truncate_trigger) = row->oid;
-	watch.enabled = row->tgenabled == TRIGGER_FIRES_ALWAYS;
-	watch.row_xmin = watch.truncate_xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
-	watch.frozen = HeapTupleHeaderXminFrozen(tuple->t_data);
+	watch.triggers[trigger_kind(row->tgtype)] = row->oid;
+watch.xmins[trigger_kind(row->tgtype)] = HeapTupleHeaderGetRawXmin(tuple->t_data);
+watch.enabled = row->tgenabled == TRIGGER_FIRES_ALWAYS;
+watch.frozen = HeapTupleHeaderXminFrozen(tuple->t_data);
 	return watch;
 }
 
@@ -134,14 +157,17 @@ add_trigger(List *watches, Watch trigger)
 	foreach_ptr(Watch, watch, watches)
 		if (watch->log == trigger.log && watch->table == trigger.table)
 		{
-			Watch for_truncate = OidIsValid(trigger.row_trigger) ? *watch : trigger;
+			Watch other = OidIsValid(trigger.triggers[ON_UPDATE]) ? *watch : trigger;
 
-			if (OidIsValid(trigger.row_trigger))
-				*watch = trigger;
-			watch->truncate_trigger = for_truncate.truncate_trigger;
-			watch->truncate_xmin = for_truncate.truncate_xmin;
-			watch->enabled &= for_truncate.enabled;
-			return watches;
+if (OidIsValid(trigger.triggers[ON_UPDATE]))
+*watch = trigger;
+for (int kind = 0; kind < WATCH_TRIGGERS; kind++)
+{
+watch->triggers[kind] |= other.triggers[kind];
+watch->xmins[kind] |= other.xmins[kind];
+}
+watch->enabled &= other.enabled;
+return watches;
 		}
 	return lappend(watches, copy_of(&trigger));
 }
@@ -188,15 +214,17 @@ watch_find(Oid relid, Oid log, int table)
 static uint64
 make_seal(const Watch *watch, Oid relid)
 {
-	return hash_word(hash_word((uint64) watch->row_xmin << 32 | watch->truncate_xmin) +
-					 watch->truncate_trigger) +
-		   sources_attachment(relid);
+	uint64 seal = sources_attachment(relid);
+
+for (int kind = 0; kind < WATCH_TRIGGERS; kind++)
+seal = hash_word(seal + ((uint64) watch->triggers[kind] << 32 | watch->xmins[kind]));
+return seal;
 }
 
 bool
 watch_is_sound(const Watch *watch, Oid relid)
 {
-	return watch != NULL && watch->token != 0 && watch->enabled && OidIsValid(watch->row_trigger) &&
+	return watch != NULL && watch->token != 0 && watch->enabled && 
 		   watch->seal == make_seal(watch, relid);
 }
 
@@ -204,10 +232,10 @@ void
 watch_store(Watch *watch, Oid relid)
 {
 	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple tuple = get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, watch->row_trigger);
+	HeapTuple tuple = get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, watch->triggers[ON_UPDATE]);
 	StringInfo bytes = makeStringInfo();
 
-	watch->row_xmin = GetCurrentTransactionId();
+	watch->xmins[ON_UPDATE] = GetCurrentTransactionId();
 	watch->seal = make_seal(watch, relid);
 	foreach_ptr(String, argument, watch_arguments(watch))
 		appendBinaryStringInfo(bytes, strVal(argument), (int) strlen(strVal(argument)) + 1);

@@ -1,11 +1,11 @@
 /*
  * watch.h
- *	  A watch: the two triggers on one leaf, for one table of one cube.
+ *	  A watch: the triggers on one leaf, for one table of one cube.
  *
- * The row trigger's arguments hold the watch's state. Its token names an
+ * The update trigger's arguments hold the watch's state. Its token names an
  * unbroken time in which every write to the leaf was logged; segments and log
  * rows say which tokens they are of. TRUNCATE starts a new one. The seal is a
- * hash over the xmin of both triggers' rows and of the leaf's attachments, so
+ * hash over the xmin of the triggers' rows and of the leaf's attachments, so
  * it breaks when a trigger is disabled or the leaf is detached.
  */
 #ifndef CUBEEXT_WATCH_H
@@ -13,6 +13,7 @@
 
 #include "access/attnum.h"
 #include "nodes/pg_list.h"
+#include "utils/relcache.h"
 
 /* A column by its number in the model's table, and in the leaf. */
 typedef struct WatchedColumn
@@ -21,6 +22,16 @@ typedef struct WatchedColumn
 	AttrNumber in_leaf;
 	bool logged; /* else only a change of it is */
 } WatchedColumn;
+
+typedef enum WatchTrigger
+{
+ON_UPDATE, /* and on DELETE */
+ON_INSERT,
+ON_TRUNCATE,
+WATCH_TRIGGERS
+} WatchTrigger;
+
+
 
 typedef struct Watch
 {
@@ -34,12 +45,10 @@ typedef struct Watch
 	WatchedColumn *columns;
 
 	/* From the catalog */
-	Oid row_trigger;
-	Oid truncate_trigger;
-	bool enabled; /* both, in every replication role */
-	TransactionId row_xmin;
-	TransactionId truncate_xmin;
-	bool frozen;
+	Oid triggers[WATCH_TRIGGERS];
+TransactionId xmins[WATCH_TRIGGERS];
+bool enabled; /* all, in every replication role */
+bool frozen;
 } Watch;
 
 /* The watches on a relation for one log, or for all if that is InvalidOid. */
@@ -47,12 +56,15 @@ extern List *watches_on(Oid relid, Oid log);
 extern Watch *watch_find(Oid relid, Oid log, int table);
 extern bool watch_is_sound(const Watch *watch, Oid relid);
 
-/* Both triggers have the same arguments, of which only the first two stay current in the one for
- * TRUNCATE. */
+/* All its triggers start with the same arguments, but in the others only the log and the table stay true. */
 extern List *watch_arguments(const Watch *watch);
+extern Watch watch_named_by(char *const *arguments); /* has only those two */
 extern Watch watch_from_arguments(char *const *arguments);
 
-/* Seals the watch, and writes it to its row trigger. */
+/* The same from the relation cache. False if there is no such watch. */
+extern bool watch_from_relation(Relation leaf, Oid log, int table, Watch *watch);
+
+/* Seals the watch, and writes it to its update trigger. */
 extern void watch_store(Watch *watch, Oid relid);
 
 #endif

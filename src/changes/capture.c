@@ -15,9 +15,11 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/relcache.h"
+#include "utils/snapmgr.h"
 
 #include "aggregate/batch.h"
 #include "aggregate/packed_value.h"
@@ -44,13 +46,16 @@ typedef struct PendingBatch
 	StringInfoData data;
 } PendingBatch;
 
-/* What one statement needs of a watch. */
-typedef struct Capture
+
+struct Capture
 {
 	Watch watch;
-	int last_column;
-	ValueType types[FLEXIBLE_ARRAY_MEMBER];
-} Capture;
+	Oid leaf;
+int nlogged;
+int last_column;
+
+ValueType types[FLEXIBLE_ARRAY_MEMBER];
+};
 
 void (*capture_commit_hook)(void) = NULL;
 
@@ -152,13 +157,14 @@ capture_lagging(const Cube *cube)
 }
 
 static PendingBatch *
-start_batch(const Watch *watch, Oid leaf)
+start_batch(const Capture *capture)
 {
-	static bool registered = false;
+static bool registered = false;
+const Watch *watch = &capture->watch;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	PendingBatch *batch = copy_of(&(
-		(PendingBatch){watch->log, leaf, watch->token, watch->seal, GetCurrentSubTransactionId()}));
-	int logged = 0;
+		(PendingBatch){watch->log, capture->leaf, watch->token, watch->seal, GetCurrentSubTransactionId()}));
+	
 
 	if (!registered)
 	{
@@ -168,11 +174,9 @@ start_batch(const Watch *watch, Oid leaf)
 	}
 	initStringInfo(&batch->data);
 	batch->data.len = VARHDRSZ;
-	while (logged < watch->ncolumns && watch->columns[logged].logged)
-		logged++;
-	pack_word(&batch->data, logged);
-	for (int i = 0; i < logged; i++)
-		pack_word(&batch->data, watch->columns[i].number);
+	pack_word(&batch->data, capture->nlogged);
+for (int i = 0; i < capture->nlogged; i++)
+pack_word(&batch->data, watch->columns[i].number);
 	batch->header_size = batch->data.len;
 	batches = lappend(batches, batch);
 	MemoryContextSwitchTo(caller);
@@ -180,8 +184,9 @@ start_batch(const Watch *watch, Oid leaf)
 }
 
 static PendingBatch *
-find_batch(const Watch *watch, Oid leaf, CommandId command)
+find_batch(const Capture *capture, CommandId command)
 {
+const Watch *watch = &capture->watch;
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 	PendingBatch *batch = NULL;
 
@@ -194,44 +199,39 @@ find_batch(const Watch *watch, Oid leaf, CommandId command)
 			batch = other;
 	}
 	if (batch == NULL)
-		batch = start_batch(watch, leaf);
+		batch = start_batch(capture);
 	else if (batch->command != command)
 		write_batch(batch);
 	batch->command = command;
 	return batch;
 }
 
-/* The command that inserted a row, or that deleted it. */
-static CommandId
-writing_command(TupleTableSlot *row, bool deleted)
+static CommandId deleting_command(const TupleTableSlot *row)
 {
-	HeapTuple tuple = TTS_IS_BUFFERTUPLE(row) ? ((HeapTupleTableSlot *) row)->tuple : NULL;
+HeapTuple tuple = TTS_IS_BUFFERTUPLE(row) ? ((const HeapTupleTableSlot *) row)->tuple : NULL;
 
-	if (tuple == NULL || (!deleted && HeapTupleHeaderXminFrozen(tuple->t_data)))
-		return GetCurrentCommandId(true);
-	return deleted ? HeapTupleHeaderGetCmax(tuple->t_data) : HeapTupleHeaderGetCmin(tuple->t_data);
+return tuple ? HeapTupleHeaderGetCmax(tuple->t_data) : GetCurrentCommandId(true);
 }
 
 static void
 add_row(const Capture *capture, PendingBatch *batch, int tag, const TupleTableSlot *row)
 {
-	int start = batch->data.len;
+	StringInfo data = &batch->data;
+int start = data->len;
 
-	pack_word(&batch->data, tag);
-	for (int i = 0; i < capture->watch.ncolumns && capture->watch.columns[i].logged; i++)
-	{
-		int index = capture->watch.columns[i].in_leaf - 1;
-		Datum value = row->tts_values[index];
+pack_word(data, tag);
+for (int i = 0; i < capture->nlogged; i++)
+{
+const ValueType *type = &capture->types[i];
+int index = capture->watch.columns[i].in_leaf - 1;
+Datum value = row->tts_values[index];
 
-		/* A deleted row's toasted values go with it. */
-		if (unlikely(capture->types[i].length == -1 && !row->tts_isnull[index] &&
-					 VARATT_IS_EXTERNAL(DatumGetPointer(value))))
-			value =
-				PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
-		pack_value(&batch->data, &capture->types[i], value_normalize(&capture->types[i], value),
-				   row->tts_isnull[index]);
-	}
-	if (++batch->rows == BATCH_MAX_ROWS ||
+/* A deleted row's toasted values go with it. */
+if (unlikely(type->length == -1 && !row->tts_isnull[index] && VARATT_IS_EXTERNAL(DatumGetPointer(value))))
+value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
+pack_value(data, type, value_normalize(type, value), row->tts_isnull[index]);
+}
+if (++batch->rows == BATCH_MAX_ROWS ||
 		batch->data.len + (batch->data.len - start) > BATCH_BYTES)
 		write_batch(batch);
 }
@@ -251,15 +251,14 @@ column_changed(const Capture *capture, int i, const TupleTableSlot *old, const T
 }
 
 /* The logged columns come first, so a lookup's others count only if its key stays. */
-static void
-add_update(const Capture *capture, Oid leaf, TupleTableSlot *old, TupleTableSlot *new)
+static void add_update(const Capture *capture, TupleTableSlot *old, TupleTableSlot *new)
 {
 	for (int i = 0; i < capture->watch.ncolumns; i++)
 	{
 		if (!column_changed(capture, i, old, new))
 			continue;
 
-		PendingBatch *batch = find_batch(&capture->watch, leaf, writing_command(new, false));
+		PendingBatch *batch = find_batch(capture, deleting_command(old));
 		bool logged = capture->watch.columns[i].logged;
 
 		add_row(capture, batch, logged ? TAG_DELETE : capture->watch.columns[i].number, old);
@@ -271,30 +270,33 @@ add_update(const Capture *capture, Oid leaf, TupleTableSlot *old, TupleTableSlot
 	}
 }
 
-static const Capture *
-prepare_capture(FmgrInfo *function, const TriggerData *event)
+Capture *capture_prepare(Watch watch, Relation leaf)
 {
-	MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
-	Watch watch = watch_from_arguments(event->tg_trigger->tgargs);
-	Capture *capture = palloc0(sizeof(Capture) + sizeof(ValueType) * watch.ncolumns);
+Capture *capture = palloc0(sizeof(Capture) + sizeof(ValueType) * watch.ncolumns);
 
-	/* A column that the cube has stopped reading may have been dropped; it is then NULL in new
+/* A column that the cube has stopped reading may have been dropped; it is then NULL in new
 	 * rows. */
 	capture->watch = watch;
+capture->leaf = RelationGetRelid(leaf);
 	for (int i = 0; i < watch.ncolumns; i++)
 	{
 		Form_pg_attribute column =
-			TupleDescAttr(RelationGetDescr(event->tg_relation), watch.columns[i].in_leaf - 1);
+			TupleDescAttr(RelationGetDescr(leaf), watch.columns[i].in_leaf - 1);
 
 		capture->types[i] = (ValueType){column->atttypid, column->attlen, column->attbyval};
-		capture->last_column = Max(capture->last_column, column->attnum);
+		capture->nlogged += watch.columns[i].logged;
+capture->last_column = Max(capture->last_column, column->attnum);
 	}
-	MemoryContextSwitchTo(caller);
-	return function->fn_extra = capture;
+	return capture;
 }
 
-static void
-capture_truncate(const Watch *fired, Relation leaf)
+void capture_insert(const Capture *capture, TupleTableSlot *row)
+{
+slot_getsomeattrs(row, capture->last_column);
+add_row(capture, find_batch(capture, GetActiveSnapshot()->curcid), TAG_INSERT, row);
+}
+
+static void capture_truncate(const Watch *fired, Relation leaf)
 {
 	Watch *watch = watch_find(RelationGetRelid(leaf), fired->log, fired->table);
 
@@ -317,25 +319,29 @@ cubeext_capture_change(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("only CREATE CUBE may use cubeext.capture_change()"));
 
-	const Capture *capture = fcinfo->flinfo->fn_extra ? fcinfo->flinfo->fn_extra
-													  : prepare_capture(fcinfo->flinfo, event);
-	Oid leaf = RelationGetRelid(event->tg_relation);
-	bool deleted = TRIGGER_FIRED_BY_DELETE(event->tg_event);
+	if (fcinfo->flinfo->fn_extra == NULL)
+{
+MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
-	if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event))
-	{
-		capture_truncate(&capture->watch, event->tg_relation);
-		return PointerGetDatum(NULL);
-	}
-	slot_getsomeattrs(event->tg_trigslot, capture->last_column);
-	if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
-	{
-		slot_getsomeattrs(event->tg_newslot, capture->last_column);
-		add_update(capture, leaf, event->tg_trigslot, event->tg_newslot);
-	}
-	else
-		add_row(capture,
-				find_batch(&capture->watch, leaf, writing_command(event->tg_trigslot, deleted)),
-				deleted ? TAG_DELETE : TAG_INSERT, event->tg_trigslot);
-	return PointerGetDatum(NULL);
+fcinfo->flinfo->fn_extra = capture_prepare(watch_from_arguments(event->tg_trigger->tgargs), event->tg_relation);
+MemoryContextSwitchTo(caller);
 }
+
+const Capture *capture = fcinfo->flinfo->fn_extra;
+
+if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event))
+{
+capture_truncate(&capture->watch, event->tg_relation);
+return PointerGetDatum(NULL);
+}
+slot_getsomeattrs(event->tg_trigslot, capture->last_column);
+if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
+{
+slot_getsomeattrs(event->tg_newslot, capture->last_column);
+add_update(capture, event->tg_trigslot, event->tg_newslot);
+}
+else
+add_row(capture, find_batch(capture, deleting_command(event->tg_trigslot)), TAG_DELETE, event->tg_trigslot);
+return PointerGetDatum(NULL);
+}
+

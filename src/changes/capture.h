@@ -11,6 +11,7 @@
 #ifndef CUBEEXT_CAPTURE_H
 #define CUBEEXT_CAPTURE_H
 
+#include "executor/tuptable.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
@@ -32,7 +33,15 @@ extern void capture_adopt(Oid partition);
 /* Gives the watch a new token. */
 extern void capture_restart(Watch *watch, Relation leaf);
 
-/* capture.c */
+/* insert_condition.c */
+extern void insert_condition_init(void);
+extern Node *insert_condition(const Watch *watch);
+
+/* capture.c. A Capture is what one statement needs of a watch. */
+typedef struct Capture Capture;
+
+extern Capture *capture_prepare(Watch watch, Relation leaf);
+extern void capture_insert(const Capture *capture, TupleTableSlot *row);
 extern void capture_init(void);
 extern void capture_flush(void);
 

@@ -19,6 +19,7 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodes.h"
 #include "nodes/parsenodes.h"
 #include "nodes/pg_list.h"
@@ -37,26 +38,23 @@
 #include "changes/log.h"
 #include "lattice/dimset.h"
 
-static Oid
-create_trigger(const Cube *cube, const Watch *watch, Oid leaf, bool for_rows)
+static void create_trigger(const Cube *cube, const Watch *watch, Oid leaf, WatchTrigger kind)
 {
-	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+static const int16 events[WATCH_TRIGGERS] = {TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE, TRIGGER_TYPE_INSERT, TRIGGER_TYPE_TRUNCATE};
+CreateTrigStmt *statement = makeNode(CreateTrigStmt);
 
-	statement->trigname = "cubeext_capture";
-	statement->args = watch_arguments(watch);
-	statement->row = for_rows;
-	statement->timing = TRIGGER_TYPE_AFTER;
-	statement->events = for_rows ? TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE
-								 : TRIGGER_TYPE_TRUNCATE;
+statement->trigname = "cubeext_capture";
+statement->args = watch_arguments(watch);
+statement->row = kind != ON_TRUNCATE;
+statement->timing = TRIGGER_TYPE_AFTER;
+statement->events = events[kind];
 
-	ObjectAddress trigger = CreateTriggerFiringOn(
-		statement, NULL, leaf, InvalidOid, InvalidOid, InvalidOid,
-		extension_objects()->capture_function, InvalidOid, NULL, true, false, TRIGGER_FIRES_ALWAYS);
+ObjectAddress trigger = CreateTriggerFiringOn(statement, NULL, leaf, InvalidOid, InvalidOid, InvalidOid, extension_objects()->capture_function, InvalidOid, kind == ON_INSERT ? insert_condition(watch) : NULL, true, false, TRIGGER_FIRES_ALWAYS);
 
-	recordDependencyOn(&trigger, &(ObjectAddress){RelationRelationId, cube->oid, 0},
+recordDependencyOn(&trigger, &(ObjectAddress){RelationRelationId, cube->oid, 0},
 					   DEPENDENCY_AUTO);
 	CommandCounterIncrement();
-	return trigger.objectId;
+	
 }
 
 static void
@@ -159,12 +157,12 @@ watch_leaf(const Cube *cube, Oid log, int table, Oid leaf)
 	{
 		Watch fresh = {log, table, cube->model_identity, .columns = palloc(0)};
 
-		drop_trigger(watch ? watch->row_trigger : InvalidOid);
-		drop_trigger(watch ? watch->truncate_trigger : InvalidOid);
 		add_columns(cube, &fresh, leaf);
-		create_trigger(cube, &fresh, leaf, true);
-		create_trigger(cube, &fresh, leaf, false);
-		capture_restart(watch = watch_find(leaf, log, table), relation);
+for (WatchTrigger kind = 0; watch != NULL && kind < WATCH_TRIGGERS; kind++)
+drop_trigger(watch->triggers[kind]);
+for (WatchTrigger kind = 0; kind < WATCH_TRIGGERS; kind++)
+create_trigger(cube, &fresh, leaf, kind);
+capture_restart(watch = watch_find(leaf, log, table), relation);
 	}
 	table_close(relation, NoLock);
 	return watch;
@@ -208,8 +206,8 @@ capture_install(const Cube *cube)
 			const Watch *watch = watch_leaf(cube, log, t, leaf->relid);
 
 			CHECK_FOR_INTERRUPTS();
-			triggers =
-				lappend_oid(lappend_oid(triggers, watch->row_trigger), watch->truncate_trigger);
+			for (WatchTrigger kind = 0; kind < WATCH_TRIGGERS; kind++)
+triggers = lappend_oid(triggers, watch->triggers[kind]);
 		}
 	drop_other_triggers(cube->oid, triggers);
 	CommandCounterIncrement();
@@ -252,7 +250,7 @@ capture_check_altered(Oid relid)
 
 		RelationClose(relation);
 		foreach_ptr(Watch, watch, watches_on(table, InvalidOid))
-			if ((rewritten || !watch->enabled) && OidIsValid(watch->row_trigger))
+			if ((rewritten || !watch->enabled) && OidIsValid(watch->triggers[ON_UPDATE]))
 			{
 				watch->token = 0;
 				watch_store(watch, table);

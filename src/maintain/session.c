@@ -38,6 +38,8 @@
 #include "settings.h"
 #include "source/slicer.h"
 
+#define MANY_RETIRED 32
+
 List *last_build_steps = NIL;
 
 typedef struct Command
@@ -225,12 +227,8 @@ publish(Maintenance *maintenance)
 
 	check_limits(manifest);
 
-	/* Nobody has seen the layers that were made only to be combined. */
-	foreach_oid(relid, list_difference_oid(maintenance->builder.created,
-										   manifest_relations(manifest, false)))
-		member_relation_drop(relid);
-	registry_retire(manifest, maintenance->old_relations);
-	regions_settle(cube, manifest);
+	registry_retire(manifest, list_concat(maintenance->old_relations, maintenance->builder.created));
+regions_settle(cube, manifest);
 	if (maintenance->builder.created != NIL)
 		manifest->header.source_bytes = (int64) fact_table_pages(cube) * BLCKSZ;
 
@@ -260,7 +258,9 @@ maintain_as_owner(const Cube *cube, void *argument)
 	Maintenance maintenance = {cube, manifest_read(cube->oid, NULL), {cube}};
 	Manifest *manifest = maintenance.manifest;
 
-	registry_drop_retired(manifest);
+	/* Dropping a relation means a pass over all shared buffers, which is left to upkeep unless that is behind. */
+if (list_length(manifest->retired) > MANY_RETIRED)
+registry_drop_retired(manifest);
 	maintenance.old_relations = manifest_relations(manifest, false);
 	manifest->regions = regions_after_ddl(cube, manifest, GetActiveSnapshot());
 	if (manifest->header.model_identity != cube->model_identity)

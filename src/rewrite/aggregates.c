@@ -70,14 +70,14 @@ roll_up_average(Match *match, const Aggref *call, Expr *filter)
 	Expr *count = add_up(stored_column(match, make_measure_call(MEASURE_COUNT, argument)), filter);
 
 	if (call->aggtype == NUMERICOID)
-		return call_builtin(F_NUMERIC_DIV, list_make2(sum, count));
+		return call_function(F_NUMERIC_DIV, list_make2(sum, count));
 
 	/* Adding zero turns -0 into 0, as avg() does. */
 	Const *zero =
 		makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(0), false, true);
 
-	return call_builtin(F_FLOAT8DIV, list_make2(call_builtin(F_FLOAT8PL, list_make2(zero, sum)),
-												call_builtin(F_FLOAT8_NUMERIC, list_make1(count))));
+	return call_function(F_FLOAT8DIV, list_make2(call_function(F_FLOAT8PL, list_make2(zero, sum)),
+												call_function(F_FLOAT8_NUMERIC, list_make1(count))));
 }
 
 /* The result has the type and the scale that the call would have had. */
@@ -101,7 +101,7 @@ roll_up(Match *match, Aggref *call, Expr *filter)
 	Expr *sum = add_up(stored_column(match, call), filter);
 
 	if (call->aggtype == INT8OID)
-		sum = call_builtin(F_INT8_NUMERIC, list_make1(sum));
+		sum = call_function(F_INT8_NUMERIC, list_make1(sum));
 	if (function == MEASURE_SUM)
 		return sum;
 

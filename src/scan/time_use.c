@@ -328,9 +328,9 @@ parse_periodic(const FuncExpr *call, TimeUse *use)
 	while (!unit->truncates)
 		unit--;
 	if (type != TIMESTAMPOID)
-		input = call_builtin(type == DATEOID ? F_TIMESTAMP_DATE : F_TIMESTAMP_TIMESTAMPTZ,
+		input = call_function(type == DATEOID ? F_TIMESTAMP_DATE : F_TIMESTAMP_TIMESTAMPTZ,
 							 list_make1(input));
-	input = call_builtin(F_DATE_TRUNC_TEXT_TIMESTAMP, list_make2(text_constant(unit->name), input));
+	input = call_function(F_DATE_TRUNC_TEXT_TIMESTAMP, list_make2(text_constant(unit->name), input));
 	return follow(input, use) && (use->monotone = input) != NULL;
 }
 
@@ -425,10 +425,10 @@ bucketing_representative(const Bucketing *bucketing, Expr *bucket)
 {
 	if (!bucketing->is_date)
 		return bucket;
-	bucket = call_builtin(F_TIMESTAMP_DATE, list_make1(bucket));
+	bucket = call_function(F_TIMESTAMP_DATE, list_make1(bucket));
 	if (bucketing->zone == NULL)
 		return bucket;
-	return call_builtin(
+	return call_function(
 		F_TIMEZONE_TEXT_TIMESTAMP,
 		list_make2(text_constant(pg_get_timezone_name(unconstify(pg_tz *, bucketing->zone))),
 				   bucket));
