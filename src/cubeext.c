@@ -53,7 +53,7 @@ _PG_init(void)
 
 	settings_init();
 	capture_init();
-insert_condition_init();
+	insert_condition_init();
 	capture_commit_hook = launcher_note_write;
 	rewrite_init();
 	cube_scan_init();

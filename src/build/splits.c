@@ -169,8 +169,7 @@ group_pages(Grouper *grouper, const ScanShared *shared, uint64 first, uint64 end
 			low = (low + high) / 2 + 1;
 		else
 			high = (low + high) / 2;
-	for (const NumberedPages *pages = &shared->ranges[low]; first < end;
-		 first = pages++->end)
+	for (const NumberedPages *pages = &shared->ranges[low]; first < end; first = pages++->end)
 		grouper_add_pages(grouper,
 						  (PageRange){pages->range.leaf, pages->range.end - (pages->end - first),
 									  pages->range.end - (pages->end - Min(end, pages->end))});

@@ -75,8 +75,10 @@ find_objects(void)
 		objects.job_index = get_relname_relid("job_catalog_id", objects.schema);
 		objects.job_sequence = get_relname_relid("job_id", objects.schema);
 		objects.capture_function = find_function("capture_change");
-		objects.watch_type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("watch"), ObjectIdGetDatum(objects.schema));
-objects.scan_function = find_function("cube_scan");
+		objects.watch_type =
+			GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("watch"),
+							ObjectIdGetDatum(objects.schema));
+		objects.scan_function = find_function("cube_scan");
 	}
 	objects_known = true;
 }

@@ -23,7 +23,7 @@ typedef struct ExtensionObjects
 	Oid job_index;
 	Oid job_sequence;
 	Oid capture_function;
-Oid watch_type;
+	Oid watch_type;
 	Oid scan_function;
 } ExtensionObjects;
 

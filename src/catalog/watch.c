@@ -83,12 +83,15 @@ read_number(const char *text)
 	return next_number(&text);
 }
 
-Watch watch_named_by(char *const *arguments)
+Watch
+watch_named_by(char *const *arguments)
 {
-return (Watch){read_number(arguments[ARGUMENT_LOG]), (int) read_number(arguments[ARGUMENT_TABLE])};
+	return (Watch){read_number(arguments[ARGUMENT_LOG]),
+				   (int) read_number(arguments[ARGUMENT_TABLE])};
 }
 
-Watch watch_from_arguments(char *const *arguments)
+Watch
+watch_from_arguments(char *const *arguments)
 {
 	const char *columns = arguments[ARGUMENT_COLUMNS];
 	Watch watch = {
@@ -111,27 +114,35 @@ Watch watch_from_arguments(char *const *arguments)
 	return watch;
 }
 
-static WatchTrigger trigger_kind(int16 type)
+static WatchTrigger
+trigger_kind(int16 type)
 {
-return TRIGGER_FOR_UPDATE(type) ? ON_UPDATE : TRIGGER_FOR_INSERT(type) ? ON_INSERT : ON_TRUNCATE;
+	return TRIGGER_FOR_UPDATE(type)	  ? ON_UPDATE
+		   : TRIGGER_FOR_INSERT(type) ? ON_INSERT
+									  : ON_TRUNCATE;
 }
 
-bool watch_from_relation(Relation leaf, Oid log, int table, Watch *watch)
+bool
+watch_from_relation(Relation leaf, Oid log, int table, Watch *watch)
 {
-for (int i = 0; leaf->trigdesc != NULL && i < leaf->trigdesc->numtriggers; i++)
-{
-const Trigger *trigger = &leaf->trigdesc->triggers[i];
+	for (int i = 0; leaf->trigdesc != NULL && i < leaf->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &leaf->trigdesc->triggers[i];
 
-if (trigger->tgisinternal && trigger->tgnargs == ARGUMENTS && trigger_kind(trigger->tgtype) == ON_UPDATE && watch_named_by(trigger->tgargs).log == log && watch_named_by(trigger->tgargs).table == table)
-{
-*watch = watch_from_arguments(trigger->tgargs);
-return true;
-}
-}
-return false;
+		if (trigger->tgisinternal && trigger->tgnargs == ARGUMENTS &&
+			trigger_kind(trigger->tgtype) == ON_UPDATE &&
+			watch_named_by(trigger->tgargs).log == log &&
+			watch_named_by(trigger->tgargs).table == table)
+		{
+			*watch = watch_from_arguments(trigger->tgargs);
+			return true;
+		}
+	}
+	return false;
 }
 
-static Watch read_trigger(Relation catalog, HeapTuple tuple)
+static Watch
+read_trigger(Relation catalog, HeapTuple tuple)
 {
 	Form_pg_trigger row = (Form_pg_trigger) GETSTRUCT(tuple);
 	bool isnull;
@@ -145,9 +156,9 @@ static Watch read_trigger(Relation catalog, HeapTuple tuple)
 	Watch watch = watch_from_arguments(arguments);
 
 	watch.triggers[trigger_kind(row->tgtype)] = row->oid;
-watch.xmins[trigger_kind(row->tgtype)] = HeapTupleHeaderGetRawXmin(tuple->t_data);
-watch.enabled = row->tgenabled == TRIGGER_FIRES_ALWAYS;
-watch.frozen = HeapTupleHeaderXminFrozen(tuple->t_data);
+	watch.xmins[trigger_kind(row->tgtype)] = HeapTupleHeaderGetRawXmin(tuple->t_data);
+	watch.enabled = row->tgenabled == TRIGGER_FIRES_ALWAYS;
+	watch.frozen = HeapTupleHeaderXminFrozen(tuple->t_data);
 	return watch;
 }
 
@@ -159,15 +170,15 @@ add_trigger(List *watches, Watch trigger)
 		{
 			Watch other = OidIsValid(trigger.triggers[ON_UPDATE]) ? *watch : trigger;
 
-if (OidIsValid(trigger.triggers[ON_UPDATE]))
-*watch = trigger;
-for (int kind = 0; kind < WATCH_TRIGGERS; kind++)
-{
-watch->triggers[kind] |= other.triggers[kind];
-watch->xmins[kind] |= other.xmins[kind];
-}
-watch->enabled &= other.enabled;
-return watches;
+			if (OidIsValid(trigger.triggers[ON_UPDATE]))
+				*watch = trigger;
+			for (int kind = 0; kind < WATCH_TRIGGERS; kind++)
+			{
+				watch->triggers[kind] |= other.triggers[kind];
+				watch->xmins[kind] |= other.xmins[kind];
+			}
+			watch->enabled &= other.enabled;
+			return watches;
 		}
 	return lappend(watches, copy_of(&trigger));
 }
@@ -216,15 +227,15 @@ make_seal(const Watch *watch, Oid relid)
 {
 	uint64 seal = sources_attachment(relid);
 
-for (int kind = 0; kind < WATCH_TRIGGERS; kind++)
-seal = hash_word(seal + ((uint64) watch->triggers[kind] << 32 | watch->xmins[kind]));
-return seal;
+	for (int kind = 0; kind < WATCH_TRIGGERS; kind++)
+		seal = hash_word(seal + ((uint64) watch->triggers[kind] << 32 | watch->xmins[kind]));
+	return seal;
 }
 
 bool
 watch_is_sound(const Watch *watch, Oid relid)
 {
-	return watch != NULL && watch->token != 0 && watch->enabled && 
+	return watch != NULL && watch->token != 0 && watch->enabled &&
 		   watch->seal == make_seal(watch, relid);
 }
 
@@ -232,7 +243,8 @@ void
 watch_store(Watch *watch, Oid relid)
 {
 	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple tuple = get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, watch->triggers[ON_UPDATE]);
+	HeapTuple tuple =
+		get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, watch->triggers[ON_UPDATE]);
 	StringInfo bytes = makeStringInfo();
 
 	watch->xmins[ON_UPDATE] = GetCurrentTransactionId();

@@ -25,13 +25,11 @@ typedef struct WatchedColumn
 
 typedef enum WatchTrigger
 {
-ON_UPDATE, /* and on DELETE */
-ON_INSERT,
-ON_TRUNCATE,
-WATCH_TRIGGERS
+	ON_UPDATE, /* and on DELETE */
+	ON_INSERT,
+	ON_TRUNCATE,
+	WATCH_TRIGGERS
 } WatchTrigger;
-
-
 
 typedef struct Watch
 {
@@ -46,9 +44,9 @@ typedef struct Watch
 
 	/* From the catalog */
 	Oid triggers[WATCH_TRIGGERS];
-TransactionId xmins[WATCH_TRIGGERS];
-bool enabled; /* all, in every replication role */
-bool frozen;
+	TransactionId xmins[WATCH_TRIGGERS];
+	bool enabled; /* all, in every replication role */
+	bool frozen;
 } Watch;
 
 /* The watches on a relation for one log, or for all if that is InvalidOid. */
@@ -56,7 +54,8 @@ extern List *watches_on(Oid relid, Oid log);
 extern Watch *watch_find(Oid relid, Oid log, int table);
 extern bool watch_is_sound(const Watch *watch, Oid relid);
 
-/* All its triggers start with the same arguments, but in the others only the log and the table stay true. */
+/* All its triggers start with the same arguments, but in the others only the log and the table stay
+ * true. */
 extern List *watch_arguments(const Watch *watch);
 extern Watch watch_named_by(char *const *arguments); /* has only those two */
 extern Watch watch_from_arguments(char *const *arguments);

@@ -46,15 +46,14 @@ typedef struct PendingBatch
 	StringInfoData data;
 } PendingBatch;
 
-
 struct Capture
 {
 	Watch watch;
 	Oid leaf;
-int nlogged;
-int last_column;
+	int nlogged;
+	int last_column;
 
-ValueType types[FLEXIBLE_ARRAY_MEMBER];
+	ValueType types[FLEXIBLE_ARRAY_MEMBER];
 };
 
 void (*capture_commit_hook)(void) = NULL;
@@ -159,12 +158,11 @@ capture_lagging(const Cube *cube)
 static PendingBatch *
 start_batch(const Capture *capture)
 {
-static bool registered = false;
-const Watch *watch = &capture->watch;
+	static bool registered = false;
+	const Watch *watch = &capture->watch;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	PendingBatch *batch = copy_of(&(
-		(PendingBatch){watch->log, capture->leaf, watch->token, watch->seal, GetCurrentSubTransactionId()}));
-	
+	PendingBatch *batch = copy_of(&((PendingBatch){watch->log, capture->leaf, watch->token,
+												   watch->seal, GetCurrentSubTransactionId()}));
 
 	if (!registered)
 	{
@@ -175,8 +173,8 @@ const Watch *watch = &capture->watch;
 	initStringInfo(&batch->data);
 	batch->data.len = VARHDRSZ;
 	pack_word(&batch->data, capture->nlogged);
-for (int i = 0; i < capture->nlogged; i++)
-pack_word(&batch->data, watch->columns[i].number);
+	for (int i = 0; i < capture->nlogged; i++)
+		pack_word(&batch->data, watch->columns[i].number);
 	batch->header_size = batch->data.len;
 	batches = lappend(batches, batch);
 	MemoryContextSwitchTo(caller);
@@ -186,7 +184,7 @@ pack_word(&batch->data, watch->columns[i].number);
 static PendingBatch *
 find_batch(const Capture *capture, CommandId command)
 {
-const Watch *watch = &capture->watch;
+	const Watch *watch = &capture->watch;
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 	PendingBatch *batch = NULL;
 
@@ -206,32 +204,35 @@ const Watch *watch = &capture->watch;
 	return batch;
 }
 
-static CommandId deleting_command(const TupleTableSlot *row)
+static CommandId
+deleting_command(const TupleTableSlot *row)
 {
-HeapTuple tuple = TTS_IS_BUFFERTUPLE(row) ? ((const HeapTupleTableSlot *) row)->tuple : NULL;
+	HeapTuple tuple = TTS_IS_BUFFERTUPLE(row) ? ((const HeapTupleTableSlot *) row)->tuple : NULL;
 
-return tuple ? HeapTupleHeaderGetCmax(tuple->t_data) : GetCurrentCommandId(true);
+	return tuple ? HeapTupleHeaderGetCmax(tuple->t_data) : GetCurrentCommandId(true);
 }
 
 static void
 add_row(const Capture *capture, PendingBatch *batch, int tag, const TupleTableSlot *row)
 {
 	StringInfo data = &batch->data;
-int start = data->len;
+	int start = data->len;
 
-pack_word(data, tag);
-for (int i = 0; i < capture->nlogged; i++)
-{
-const ValueType *type = &capture->types[i];
-int index = capture->watch.columns[i].in_leaf - 1;
-Datum value = row->tts_values[index];
+	pack_word(data, tag);
+	for (int i = 0; i < capture->nlogged; i++)
+	{
+		const ValueType *type = &capture->types[i];
+		int index = capture->watch.columns[i].in_leaf - 1;
+		Datum value = row->tts_values[index];
 
-/* A deleted row's toasted values go with it. */
-if (unlikely(type->length == -1 && !row->tts_isnull[index] && VARATT_IS_EXTERNAL(DatumGetPointer(value))))
-value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
-pack_value(data, type, value_normalize(type, value), row->tts_isnull[index]);
-}
-if (++batch->rows == BATCH_MAX_ROWS ||
+		/* A deleted row's toasted values go with it. */
+		if (unlikely(type->length == -1 && !row->tts_isnull[index] &&
+					 VARATT_IS_EXTERNAL(DatumGetPointer(value))))
+			value =
+				PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
+		pack_value(data, type, value_normalize(type, value), row->tts_isnull[index]);
+	}
+	if (++batch->rows == BATCH_MAX_ROWS ||
 		batch->data.len + (batch->data.len - start) > BATCH_BYTES)
 		write_batch(batch);
 }
@@ -251,7 +252,8 @@ column_changed(const Capture *capture, int i, const TupleTableSlot *old, const T
 }
 
 /* The logged columns come first, so a lookup's others count only if its key stays. */
-static void add_update(const Capture *capture, TupleTableSlot *old, TupleTableSlot *new)
+static void
+add_update(const Capture *capture, TupleTableSlot *old, TupleTableSlot *new)
 {
 	for (int i = 0; i < capture->watch.ncolumns; i++)
 	{
@@ -270,14 +272,15 @@ static void add_update(const Capture *capture, TupleTableSlot *old, TupleTableSl
 	}
 }
 
-Capture *capture_prepare(Watch watch, Relation leaf)
+Capture *
+capture_prepare(Watch watch, Relation leaf)
 {
-Capture *capture = palloc0(sizeof(Capture) + sizeof(ValueType) * watch.ncolumns);
+	Capture *capture = palloc0(sizeof(Capture) + sizeof(ValueType) * watch.ncolumns);
 
-/* A column that the cube has stopped reading may have been dropped; it is then NULL in new
+	/* A column that the cube has stopped reading may have been dropped; it is then NULL in new
 	 * rows. */
 	capture->watch = watch;
-capture->leaf = RelationGetRelid(leaf);
+	capture->leaf = RelationGetRelid(leaf);
 	for (int i = 0; i < watch.ncolumns; i++)
 	{
 		Form_pg_attribute column =
@@ -285,18 +288,20 @@ capture->leaf = RelationGetRelid(leaf);
 
 		capture->types[i] = (ValueType){column->atttypid, column->attlen, column->attbyval};
 		capture->nlogged += watch.columns[i].logged;
-capture->last_column = Max(capture->last_column, column->attnum);
+		capture->last_column = Max(capture->last_column, column->attnum);
 	}
 	return capture;
 }
 
-void capture_insert(const Capture *capture, TupleTableSlot *row)
+void
+capture_insert(const Capture *capture, TupleTableSlot *row)
 {
-slot_getsomeattrs(row, capture->last_column);
-add_row(capture, find_batch(capture, GetActiveSnapshot()->curcid), TAG_INSERT, row);
+	slot_getsomeattrs(row, capture->last_column);
+	add_row(capture, find_batch(capture, GetActiveSnapshot()->curcid), TAG_INSERT, row);
 }
 
-static void capture_truncate(const Watch *fired, Relation leaf)
+static void
+capture_truncate(const Watch *fired, Relation leaf)
 {
 	Watch *watch = watch_find(RelationGetRelid(leaf), fired->log, fired->table);
 
@@ -320,28 +325,29 @@ cubeext_capture_change(PG_FUNCTION_ARGS)
 				errmsg("only CREATE CUBE may use cubeext.capture_change()"));
 
 	if (fcinfo->flinfo->fn_extra == NULL)
-{
-MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
-fcinfo->flinfo->fn_extra = capture_prepare(watch_from_arguments(event->tg_trigger->tgargs), event->tg_relation);
-MemoryContextSwitchTo(caller);
-}
+		fcinfo->flinfo->fn_extra =
+			capture_prepare(watch_from_arguments(event->tg_trigger->tgargs), event->tg_relation);
+		MemoryContextSwitchTo(caller);
+	}
 
-const Capture *capture = fcinfo->flinfo->fn_extra;
+	const Capture *capture = fcinfo->flinfo->fn_extra;
 
-if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event))
-{
-capture_truncate(&capture->watch, event->tg_relation);
-return PointerGetDatum(NULL);
+	if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event))
+	{
+		capture_truncate(&capture->watch, event->tg_relation);
+		return PointerGetDatum(NULL);
+	}
+	slot_getsomeattrs(event->tg_trigslot, capture->last_column);
+	if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
+	{
+		slot_getsomeattrs(event->tg_newslot, capture->last_column);
+		add_update(capture, event->tg_trigslot, event->tg_newslot);
+	}
+	else
+		add_row(capture, find_batch(capture, deleting_command(event->tg_trigslot)), TAG_DELETE,
+				event->tg_trigslot);
+	return PointerGetDatum(NULL);
 }
-slot_getsomeattrs(event->tg_trigslot, capture->last_column);
-if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
-{
-slot_getsomeattrs(event->tg_newslot, capture->last_column);
-add_update(capture, event->tg_trigslot, event->tg_newslot);
-}
-else
-add_row(capture, find_batch(capture, deleting_command(event->tg_trigslot)), TAG_DELETE, event->tg_trigslot);
-return PointerGetDatum(NULL);
-}
-

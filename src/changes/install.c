@@ -38,23 +38,27 @@
 #include "changes/log.h"
 #include "lattice/dimset.h"
 
-static void create_trigger(const Cube *cube, const Watch *watch, Oid leaf, WatchTrigger kind)
+static void
+create_trigger(const Cube *cube, const Watch *watch, Oid leaf, WatchTrigger kind)
 {
-static const int16 events[WATCH_TRIGGERS] = {TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE, TRIGGER_TYPE_INSERT, TRIGGER_TYPE_TRUNCATE};
-CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+	static const int16 events[WATCH_TRIGGERS] = {TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE,
+												 TRIGGER_TYPE_INSERT, TRIGGER_TYPE_TRUNCATE};
+	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
 
-statement->trigname = "cubeext_capture";
-statement->args = watch_arguments(watch);
-statement->row = kind != ON_TRUNCATE;
-statement->timing = TRIGGER_TYPE_AFTER;
-statement->events = events[kind];
+	statement->trigname = "cubeext_capture";
+	statement->args = watch_arguments(watch);
+	statement->row = kind != ON_TRUNCATE;
+	statement->timing = TRIGGER_TYPE_AFTER;
+	statement->events = events[kind];
 
-ObjectAddress trigger = CreateTriggerFiringOn(statement, NULL, leaf, InvalidOid, InvalidOid, InvalidOid, extension_objects()->capture_function, InvalidOid, kind == ON_INSERT ? insert_condition(watch) : NULL, true, false, TRIGGER_FIRES_ALWAYS);
+	ObjectAddress trigger = CreateTriggerFiringOn(
+		statement, NULL, leaf, InvalidOid, InvalidOid, InvalidOid,
+		extension_objects()->capture_function, InvalidOid,
+		kind == ON_INSERT ? insert_condition(watch) : NULL, true, false, TRIGGER_FIRES_ALWAYS);
 
-recordDependencyOn(&trigger, &(ObjectAddress){RelationRelationId, cube->oid, 0},
+	recordDependencyOn(&trigger, &(ObjectAddress){RelationRelationId, cube->oid, 0},
 					   DEPENDENCY_AUTO);
 	CommandCounterIncrement();
-	
 }
 
 static void
@@ -158,11 +162,11 @@ watch_leaf(const Cube *cube, Oid log, int table, Oid leaf)
 		Watch fresh = {log, table, cube->model_identity, .columns = palloc(0)};
 
 		add_columns(cube, &fresh, leaf);
-for (WatchTrigger kind = 0; watch != NULL && kind < WATCH_TRIGGERS; kind++)
-drop_trigger(watch->triggers[kind]);
-for (WatchTrigger kind = 0; kind < WATCH_TRIGGERS; kind++)
-create_trigger(cube, &fresh, leaf, kind);
-capture_restart(watch = watch_find(leaf, log, table), relation);
+		for (WatchTrigger kind = 0; watch != NULL && kind < WATCH_TRIGGERS; kind++)
+			drop_trigger(watch->triggers[kind]);
+		for (WatchTrigger kind = 0; kind < WATCH_TRIGGERS; kind++)
+			create_trigger(cube, &fresh, leaf, kind);
+		capture_restart(watch = watch_find(leaf, log, table), relation);
 	}
 	table_close(relation, NoLock);
 	return watch;
@@ -207,7 +211,7 @@ capture_install(const Cube *cube)
 
 			CHECK_FOR_INTERRUPTS();
 			for (WatchTrigger kind = 0; kind < WATCH_TRIGGERS; kind++)
-triggers = lappend_oid(triggers, watch->triggers[kind]);
+				triggers = lappend_oid(triggers, watch->triggers[kind]);
 		}
 	drop_other_triggers(cube->oid, triggers);
 	CommandCounterIncrement();

@@ -160,8 +160,13 @@ List *
 regions_survey(const Cube *cube, List *regions, const LogEntries *entries, Snapshot snapshot,
 			   bool trusted)
 {
-	List *slices =
-		entries->fact_rows > 0 ? survey_changes(cube, regions_slicing(regions), entries) : NIL;
+	List *slices = NIL;
+
+	/* With one segment, and measures that all subtract, the rows have nothing to tell. */
+	if (entries->fact_rows > 0 && cube->segment_column == NULL && layout_subtracts(cube->layout))
+		slices = list_make1(copy_of(&((Slice){ALL_POSITIONS, true, {.values = range_of(0)}})));
+	else if (entries->fact_rows > 0)
+		slices = survey_changes(cube, regions_slicing(regions), entries);
 
 	regions_judge(regions, lookup_changes_read(cube, entries, snapshot, trusted));
 	foreach_ptr(Slice, slice, slices)

@@ -227,8 +227,9 @@ publish(Maintenance *maintenance)
 
 	check_limits(manifest);
 
-	registry_retire(manifest, list_concat(maintenance->old_relations, maintenance->builder.created));
-regions_settle(cube, manifest);
+	registry_retire(manifest,
+					list_concat(maintenance->old_relations, maintenance->builder.created));
+	regions_settle(cube, manifest);
 	if (maintenance->builder.created != NIL)
 		manifest->header.source_bytes = (int64) fact_table_pages(cube) * BLCKSZ;
 
@@ -258,9 +259,10 @@ maintain_as_owner(const Cube *cube, void *argument)
 	Maintenance maintenance = {cube, manifest_read(cube->oid, NULL), {cube}};
 	Manifest *manifest = maintenance.manifest;
 
-	/* Dropping a relation means a pass over all shared buffers, which is left to upkeep unless that is behind. */
-if (list_length(manifest->retired) > MANY_RETIRED)
-registry_drop_retired(manifest);
+	/* Dropping a relation means a pass over all shared buffers, which is left to upkeep unless that
+	 * is behind. */
+	if (list_length(manifest->retired) > MANY_RETIRED)
+		registry_drop_retired(manifest);
 	maintenance.old_relations = manifest_relations(manifest, false);
 	manifest->regions = regions_after_ddl(cube, manifest, GetActiveSnapshot());
 	if (manifest->header.model_identity != cube->model_identity)

@@ -76,8 +76,9 @@ roll_up_average(Match *match, const Aggref *call, Expr *filter)
 	Const *zero =
 		makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(0), false, true);
 
-	return call_function(F_FLOAT8DIV, list_make2(call_function(F_FLOAT8PL, list_make2(zero, sum)),
-												call_function(F_FLOAT8_NUMERIC, list_make1(count))));
+	return call_function(F_FLOAT8DIV,
+						 list_make2(call_function(F_FLOAT8PL, list_make2(zero, sum)),
+									call_function(F_FLOAT8_NUMERIC, list_make1(count))));
 }
 
 /* The result has the type and the scale that the call would have had. */

@@ -156,16 +156,18 @@ replace_column(Node *node, Node *replacement)
 	return expression_tree_mutator(node, replace_column, replacement);
 }
 
-/* In another zone a key's text means something else, so it is wrapped in a node that no query has. */
-static Expr *stored_meaning(const Cube *cube, int key)
+/* In another zone a key's text means something else, so it is wrapped in a node that no query has.
+ */
+static Expr *
+stored_meaning(const Cube *cube, int key)
 {
-if (find_dimension(cube, cube->keys[key].expression) == key)
-return cube->keys[key].expression;
+	if (find_dimension(cube, cube->keys[key].expression) == key)
+		return cube->keys[key].expression;
 
-NamedArgExpr *wrapper = makeNode(NamedArgExpr);
+	NamedArgExpr *wrapper = makeNode(NamedArgExpr);
 
-wrapper->arg = cube->keys[key].expression;
-return (Expr *) wrapper;
+	wrapper->arg = cube->keys[key].expression;
+	return (Expr *) wrapper;
 }
 
 /* The executor checks that the expression is constant on each bucket. */

@@ -329,8 +329,9 @@ parse_periodic(const FuncExpr *call, TimeUse *use)
 		unit--;
 	if (type != TIMESTAMPOID)
 		input = call_function(type == DATEOID ? F_TIMESTAMP_DATE : F_TIMESTAMP_TIMESTAMPTZ,
-							 list_make1(input));
-	input = call_function(F_DATE_TRUNC_TEXT_TIMESTAMP, list_make2(text_constant(unit->name), input));
+							  list_make1(input));
+	input =
+		call_function(F_DATE_TRUNC_TEXT_TIMESTAMP, list_make2(text_constant(unit->name), input));
 	return follow(input, use) && (use->monotone = input) != NULL;
 }
 

@@ -36,7 +36,7 @@ struct ColumnScan
 	Snapshot snapshot;
 	List *columns;
 	int64 pages; /* of the leaves opened so far */
-BufferAccessStrategy strategy;
+	BufferAccessStrategy strategy;
 	pg_prng_state random;
 
 	Relation leaf;
@@ -101,7 +101,7 @@ column_scan_create(Oid table, Snapshot snapshot)
 	scan->context = CurrentMemoryContext;
 	scan->table = table;
 	scan->snapshot = snapshot;
-	
+
 	initStringInfo(&scan->spooled_row);
 	scan->by_attribute = palloc_array(Column *, MaxHeapAttributeNumber);
 	scan->copies =
@@ -186,11 +186,12 @@ open_leaf(ColumnScan *scan, Oid leaf)
 		scan->last_attribute = Max(scan->last_attribute, number);
 	}
 	/* As in any scan, only a large table is kept from filling the cache. */
-if (is_heap(scan->leaf) && scan->strategy == NULL && (scan->pages += RelationGetNumberOfBlocks(scan->leaf)) > NBuffers / 4)
-scan->strategy = GetAccessStrategy(BAS_BULKREAD);
-if (!is_heap(scan->leaf))
-{
-scan->generic = table_beginscan(scan->leaf, scan->snapshot, 0, NULL);
+	if (is_heap(scan->leaf) && scan->strategy == NULL &&
+		(scan->pages += RelationGetNumberOfBlocks(scan->leaf)) > NBuffers / 4)
+		scan->strategy = GetAccessStrategy(BAS_BULKREAD);
+	if (!is_heap(scan->leaf))
+	{
+		scan->generic = table_beginscan(scan->leaf, scan->snapshot, 0, NULL);
 		scan->slot = table_slot_create(scan->leaf, NULL);
 	}
 	MemoryContextSwitchTo(caller);

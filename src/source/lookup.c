@@ -23,6 +23,7 @@
 
 #define MAX_PARTITION_BITS 10
 #define BYTES_PER_FETCHED_ROW 128
+#define MIN_ROWS_PER_SHOWN_KEY 4
 
 typedef struct CodedColumn
 {
@@ -47,6 +48,8 @@ struct Lookup
 	ColumnScan *scan;
 	Snapshot snapshot;
 	KeyProbe *probe; /* if set, rows are fetched as they are wanted */
+	uint8 *wanted;	 /* if set, a bit by hash for the keys to load */
+	int wanted_bits;
 	JoinIndex *index;
 	List *key_expressions[2]; /* by JoinSide */
 	const Vector *key_columns[2][MAX_JOIN_KEYS];
@@ -214,6 +217,21 @@ enter_codes(Lookup *lookup, int rows)
 		lookup->shared_entries ? groups_count(lookup->shared_entries) + 1 : lookup->nentries + rows;
 }
 
+/* Takes the rows that no fact row refers to out of their partitions. */
+static void
+skip_unwanted(const Lookup *lookup, const JoinBatch *keys, uint32 *partitions)
+{
+	uint64 hashes[BATCH_ROWS];
+
+	join_index_hash(lookup->index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+	{
+		uint64 bit = hashes[i] >> (64 - lookup->wanted_bits);
+
+		partitions[i] |= ((lookup->wanted[bit / BITS_PER_BYTE] >> (bit % BITS_PER_BYTE)) & 1) - 1;
+	}
+}
+
 static void
 enter_batch(Lookup *lookup, int rows)
 {
@@ -223,6 +241,8 @@ enter_batch(Lookup *lookup, int rows)
 	int count = 0;
 
 	join_index_partitions(lookup->index, &keys, partitions);
+	if (lookup->wanted != NULL)
+		skip_unwanted(lookup, &keys, partitions);
 	for (int i = 0; i < rows; i++)
 	{
 		selected[count] = i;
@@ -350,12 +370,43 @@ load_partition(Lookup *lookup, Size memory)
 	return fits;
 }
 
-void
-lookup_load(Lookup *lookup, Size memory, double fact_rows)
+bool
+lookup_expect(Lookup *lookup, int64 fact_rows, bool can_show, Size memory)
 {
-	if (fact_rows * BYTES_PER_FETCHED_ROW < (double) memory)
-		lookup->probe = key_probe_create(lookup->table, SIDE_FOREIGN, fact_rows, lookup->snapshot);
-	if (lookup->probe == NULL && join_index_wants_survey(lookup->index))
+	double rows = 0;
+
+	if ((double) fact_rows * BYTES_PER_FETCHED_ROW > (double) memory)
+		return false;
+	lookup->probe =
+		key_probe_create(lookup->table, SIDE_FOREIGN, (double) fact_rows, lookup->snapshot);
+	foreach_ptr(Leaf, leaf, lookup->table->leaves)
+		rows += column_scan_estimate_rows(leaf->relid);
+	if (lookup->probe != NULL || !can_show || (double) fact_rows * MIN_ROWS_PER_SHOWN_KEY > rows)
+		return false;
+	lookup->wanted_bits = (int) pg_ceil_log2_64(fact_rows) + 4;
+	lookup->wanted = palloc0(((Size) 1 << lookup->wanted_bits) / BITS_PER_BYTE);
+	return true;
+}
+
+void
+lookup_show(Lookup *lookup, int rows)
+{
+	JoinBatch keys = evaluate_keys(lookup, SIDE_FOREIGN, rows);
+	uint64 hashes[BATCH_ROWS];
+
+	join_index_hash(lookup->index, &keys, hashes);
+	for (int i = 0; i < rows; i++)
+	{
+		uint64 bit = hashes[i] >> (64 - lookup->wanted_bits);
+
+		lookup->wanted[bit / BITS_PER_BYTE] |= 1 << (bit % BITS_PER_BYTE);
+	}
+}
+
+void
+lookup_load(Lookup *lookup, Size memory)
+{
+	if (lookup->probe == NULL && lookup->wanted == NULL && join_index_wants_survey(lookup->index))
 		read_table(lookup, survey_batch, SIZE_MAX);
 	while (!load_partition(lookup, lookup->partition_bits < MAX_PARTITION_BITS ? memory : SIZE_MAX))
 		lookup->partition_bits++;

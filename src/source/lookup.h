@@ -30,9 +30,16 @@ extern Lookup *lookup_create(const ModelTable *table, List *filters, Snapshot sn
 extern Vector *lookup_need_values(Lookup *lookup, const Var *var);
 extern int lookup_need_codes(Lookup *lookup, AttrNumber number, Interner *interner);
 
-/* Loads the first partition, choosing their number to suit the memory. For few fact rows, it may
- * instead fetch rows as they are wanted. */
-extern void lookup_load(Lookup *lookup, Size memory, double fact_rows);
+/*
+ * For few fact rows, less need be loaded. Returns true if the lookup wants to be
+ * shown them all first, to load only their keys. Otherwise it may have an index
+ * to fetch rows by, as they are wanted.
+ */
+extern bool lookup_expect(Lookup *lookup, int64 fact_rows, bool can_show, Size memory);
+extern void lookup_show(Lookup *lookup, int rows);
+
+/* Loads the first partition, choosing their number to suit the memory. */
+extern void lookup_load(Lookup *lookup, Size memory);
 
 /* Loads another, which voids the codes given out so far. */
 extern void lookup_switch(Lookup *lookup, uint32 partition);

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -145,6 +143,34 @@ source_tables(const SourceSpec *spec)
 	return tables;
 }
 
+static void
+expect_changes(Source *source, Size lookup_memory)
+{
+	List *curious = NIL;
+
+	foreach_int(t, source->joined)
+	{
+		uint32 parents = 0;
+
+		foreach_ptr(JoinKey, key, source->cube->tables[t].join_keys)
+			parents |= tables_of(key->foreign);
+		if (lookup_expect(source->lookups[t], source->spec.changes->fact_rows, parents == 1,
+						  lookup_memory))
+			curious = lappend(curious, source->lookups[t]);
+	}
+	if (curious == NIL)
+		return;
+	source_start_changes(source);
+
+	MemoryContext caller = MemoryContextSwitchTo(source->batch_context);
+
+	for (int rows; (rows = column_scan_next(source->facts)) > 0;
+		 MemoryContextReset(source->batch_context))
+		foreach_ptr(Lookup, lookup, curious)
+			lookup_show(lookup, rows);
+	MemoryContextSwitchTo(caller);
+}
+
 Source *
 source_create(const SourceSpec *spec, Size lookup_memory)
 {
@@ -177,13 +203,15 @@ source_create(const SourceSpec *spec, Size lookup_memory)
 
 	source->batch = batch_create(&shape);
 
+	if (spec->changes != NULL)
+		expect_changes(source, lookup_memory);
+
 	/* A lookup may take two thirds of what is left, and the last one all of it. */
 	foreach_int(t, source->joined)
 	{
 		Size share = t == llast_int(source->joined) ? lookup_memory : lookup_memory / 3 * 2;
 
-		lookup_load(source->lookups[t], Max(share, MIN_LOOKUP_MEMORY),
-					spec->changes ? (double) spec->changes->fact_rows : INFINITY);
+		lookup_load(source->lookups[t], Max(share, MIN_LOOKUP_MEMORY));
 		source->spools[t] = palloc0_array(BufFile *, lookup_partitions(source->lookups[t]));
 		lookup_memory -= Min(lookup_memory, lookup_memory_used(source->lookups[t]));
 	}
