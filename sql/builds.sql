@@ -45,8 +45,9 @@ CREATE CUBE on_clustered FROM clustered DIMENSIONS (a, b) WITH (cuboids = all);
 CREATE CUBE on_shuffled FROM shuffled DIMENSIONS (a, b) WITH (cuboids = all);
 SELECT cube, algorithm, overlap_ratio < 1.1, overlap_ratio > 2 FROM cubeext.segments WHERE cube::text LIKE 'on%' ORDER BY 1;
 
--- verify() lists what differs from the base tables.
-CREATE CUBE small FROM sales DIMENSIONS (region) MEASURES (sum(qty)) WITH (base_cuboid = on, budget = 0);
-UPDATE sales SET qty = qty + 1 WHERE id = 1;
-UPDATE sales SET region = 'east' WHERE region = 'west';
+-- verify() lists what differs from the base tables, as when a function lies about being IMMUTABLE.
+CREATE FUNCTION lie() RETURNS integer IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RETURN current_setting('test.lie'); END$$;
+SET test.lie = 0;
+CREATE CUBE small FROM sales DIMENSIONS ((CASE WHEN id % 4 <> lie() THEN region END) AS region) MEASURES (sum(qty)) WITH (budget = 0);
+SET test.lie = 1;
 SELECT * FROM cubeext.verify('small') ORDER BY key;

@@ -43,6 +43,7 @@ SELECT source(:'correlated');
 PREPARE correlated AS :correlated;
 SELECT runs_on('EXECUTE correlated');
 BEGIN;
+ALTER TABLE sales DISABLE TRIGGER ALL;
 DELETE FROM sales WHERE qty = 2;
 SELECT runs_on('EXECUTE correlated'), answer('EXECUTE correlated') = answer(:'correlated');
 ROLLBACK;

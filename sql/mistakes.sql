@@ -12,7 +12,6 @@ CREATE CUBE c FROM sales GROUP BY 1 DIMENSIONS (region);
 CREATE CUBE c FROM sales DIMENSIONS (region FROM cust);
 CREATE CUBE c FROM sales DIMENSIONS (*);
 CREATE CUBE c FROM sales DIMENSIONS (region) MEASURE (sum(qty));
-CREATE CUBE c FROM sales DIMENSIONS (region) SEGMENT BY ts;
 SELECT cubeext.execute('CREATE CUBE c FROM sales DIMENSIONS (regoin)');
 SELECT cubeext.execute('CREATE CUBE c FROM sales DIMENSIONS (''region)');
 SELECT cubeext.execute('');

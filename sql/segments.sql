@@ -30,7 +30,7 @@ SELECT source('SELECT size, avg(i) FROM boxes GROUP BY 1');
 INSERT INTO :segment DEFAULT VALUES;
 TRUNCATE :segment;
 REFRESH MATERIALIZED VIEW :segment;
-REFRESH MATERIALIZED VIEW cubeext.segment_catalog;
+REFRESH MATERIALIZED VIEW cubeext.manifests;
 DROP MATERIALIZED VIEW :segment;
 CREATE INDEX ON :segment (open);
 SELECT * FROM :segment TABLESAMPLE SYSTEM (100);

@@ -26,6 +26,7 @@ CREATE FUNCTION harness.source(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     with_cubes text[] := harness.answer(query);
     used text := (SELECT string_agg(substring(line FROM 'Cuboid: (.*)'), ' and ')
+                         || CASE WHEN bool_or(line ~ 'in Part') THEN ', and some rows' ELSE '' END
                   FROM harness.plan(query) line);
     without_cubes text[];
 BEGIN
@@ -42,6 +43,34 @@ END $$;
 CREATE FUNCTION harness.runs_on(statement text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(min(trim(line)), 'no CubeScan') FROM harness.plan(statement) line
     WHERE line ~ 'Cuboid:|Reads Base Tables:'
+$$;
+
+-- Says where the answer comes from after a change, and after the refresh that follows.
+CREATE FUNCTION harness.after(change text, query text, cube regclass DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    before_refresh text;
+BEGIN
+    EXECUTE change;
+    before_refresh := harness.source(query);
+    PERFORM cubeext.refresh(coalesce(cube, 'c'::text::regclass));
+    RETURN before_refresh || '; then ' || harness.source(query);
+END $$;
+
+-- A cube's segments and gaps on one line each.
+CREATE FUNCTION harness.segments(name regclass) RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(CASE WHEN nulls THEN 'NULL' ELSE format('[%s, %s)', range_start, range_end) END, ' ')
+    FROM cubeext.segments WHERE cube = name
+$$;
+CREATE FUNCTION harness.gaps(name regclass) RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT format('[%s, %s) %s%s', range_start, range_end, (dimensions || measures)::text || ' ', reason)
+    FROM cubeext.gaps WHERE cube = name
+$$;
+
+-- From EXPLAIN ANALYZE, after the comparison that source() makes.
+CREATE FUNCTION harness.work(query text) RETURNS text LANGUAGE sql AS $$
+    SELECT harness.source(query) || coalesce(': ' || string_agg(trim(line), ', '), '')
+    FROM harness.plan(query, 'ANALYZE,') line WHERE line ~ '(Segments \w+|Changes Merged|Base Table Rows): [1-9]'
 $$;
 
 -- Fresh sales and customers in schema "trial", with NULL keys, orphans and a NULL segment.

@@ -85,4 +85,4 @@ DROP TABLE orders CASCADE;
 COMMIT;
 SELECT count(*) FROM pg_class WHERE relnamespace = 'cubeext'::regnamespace AND relname ~ '^(segment|log)_\d';
 SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'cubeext%';
-SELECT count(*) FROM cubeext.segment_catalog;
+SELECT count(*) FROM cubeext.manifests;

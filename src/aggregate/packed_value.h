@@ -48,6 +48,21 @@ pack_value(StringInfo out, const ValueType *type, Datum value, bool isnull)
 		pack_other(out, type, value, isnull);
 }
 
+/* The first bytes that a type's values can have, as a bit each. */
+static inline uint32
+packed_kinds(const ValueType *type)
+{
+	if (type->by_value)
+		return (1U << PACKED_VARLENA) - 1;
+	return 1U << PACKED_NULL | 1U << (type->length == -1 ? PACKED_VARLENA : PACKED_FIXED);
+}
+
+static inline int
+packed_kind(const StringInfoData *in)
+{
+	return Min((uint8) in->data[in->cursor], PACKED_FIXED + 1);
+}
+
 /* Returns a pointer into the input, or to a copy in the current context. */
 extern Datum unpack_other(StringInfo in, int tag);
 

@@ -85,7 +85,8 @@ typedef struct Cube
 	int ntables;
 	ModelTable tables[MAX_MODEL_TABLES];
 	List *filters;
-	Var *segment_column; /* or NULL */
+	Var *segment_column; /* or NULL; for a domain it has the base type */
+	Expr *segment_value; /* the same, as a query must write it */
 	Span every;
 	List *relations; /* the OIDs of everything that it was worked out from */
 

@@ -70,7 +70,7 @@ extern List *options_for_storage(List *options);
 
 /* segmenting.c. These raise an error for text that is neither a number nor an interval. */
 #define SPAN_HINT \
-	"Give a number, or an interval of either months or days and less, above zero and up to 1000 years."
+	"Give a whole number, or an interval of either months or days and less, above zero and up to 1000 years."
 
 extern bool span_parse(const char *text, Span *span);
 extern bool spans_parse(const char *text, List **spans);

@@ -41,7 +41,9 @@ typedef struct ManifestHeader
 	int64 cell_size; /* for an integer column, once it is chosen */
 	int64 source_bytes;
 	TimestampTz refreshed_at;
-	TimestampTz next_repair_at; /* for upkeep */
+	/* For upkeep */
+	TimestampTz next_repair_at;
+	TimestampTz next_attempt_at; /* at anything */
 } ManifestHeader;
 
 typedef struct Manifest

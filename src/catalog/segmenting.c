@@ -27,28 +27,48 @@
 #include "lattice/range.h"
 
 #define MAX_SPAN_YEARS 1000
+#define BLANKS " \t\r\n"
 #define DEFAULT_AUTO_MERGE "7 days, 1 month, 1 year"
 #define INTEGER_MERGE_FACTOR 10
+
+/* A unit alone means one of it. */
+static const char *
+interval_for_unit(const char *word)
+{
+	static const char *const units[] = {"second", "minute", "hour", "day", "week", "month", "year"};
+
+	for (Size i = 0; i < lengthof(units); i++)
+		if (pg_strcasecmp(word, units[i]) == 0)
+			return psprintf("1 %s", word);
+	return NULL;
+}
 
 bool
 span_parse(const char *text, Span *span)
 {
-	char *end;
+	char *unit;
 
 	errno = 0;
-	*span = (Span){SPAN_NUMBER, strtoi64(text, &end, 10)};
-	if (end > text && end[strspn(end, " \t\r\n")] == '\0')
+	text += strspn(text, BLANKS);
+	*span = (Span){SPAN_NUMBER, strtoi64(text, &unit, 10)};
+
+	bool has_number = unit > text;
+
+	unit += strspn(unit, BLANKS);
+	if (*unit == '\0')
 		return errno == 0 && span->count > 0;
 
-	/* A unit alone means one of it. */
-	text += strspn(text, " \t\r\n");
+	/* An interval has no such unit. */
+	if (pg_strncasecmp(unit, "quarter", strlen("quarter")) == 0 &&
+		(!has_number || span->count < MAX_SPAN_YEARS))
+		text = psprintf("%lld months", 3 * (long long) (has_number ? span->count : 1));
+	else if (strpbrk(text, "0123456789") == NULL)
+		text = interval_for_unit(text);
+	if (text == NULL || text[strspn(text, "0123456789.+-eE")] == '\0')
+		return false;
 
-	const Interval *interval = DatumGetIntervalP(DirectFunctionCall3(
-		interval_in,
-		CStringGetDatum(isalpha((unsigned char) text[0]) && strpbrk(text, "0123456789") == NULL
-							? psprintf("1 %s", text)
-							: text),
-		InvalidOid, Int32GetDatum(-1)));
+	const Interval *interval = DatumGetIntervalP(
+		DirectFunctionCall3(interval_in, CStringGetDatum(text), InvalidOid, Int32GetDatum(-1)));
 	Position time = (Position) interval->day * USECS_PER_DAY + interval->time;
 
 	*span = interval->month != 0 ? (Span){SPAN_MONTHS, interval->month}
@@ -74,8 +94,7 @@ spans_parse(const char *text, List **spans)
 
 	*spans = NIL;
 	for (char *item; (item = strsep(&rest, ",")) != NULL; *spans = lappend(*spans, copy_of(&span)))
-		if (list_length(*spans) == MAX_SPANS || item[strspn(item, " ")] == '\0' ||
-			!span_parse(item, &span))
+		if (list_length(*spans) == MAX_SPANS || !span_parse(item, &span))
 			return false;
 	list_sort(*spans, shorter_first);
 	return true;
@@ -97,7 +116,7 @@ check_span(Cube *cube, const char *what, Span span)
 		return cube_refuse(cube, ERRCODE_DATATYPE_MISMATCH, cube->segment_column,
 						   type == DATEOID		? "Give whole days or months, such as '7 days'."
 						   : is_time_type(type) ? "Give an interval, such as '7 days'."
-												: "Give a number.",
+												: "Give a whole number.",
 						   "%s does not suit a segment column of type %s", what,
 						   format_type_be(type));
 	return true;
@@ -143,6 +162,11 @@ cube_read_segmenting(Cube *cube, Star *star)
 	cube->segment_column = makeVar(
 		1, column->varattno, getBaseTypeAndTypmod(column->vartype, &typmod), -1, InvalidOid, 0);
 	cube->segment_column->location = exprLocation(written);
+	cube->segment_value =
+		column->vartype == cube->segment_column->vartype
+			? (Expr *) column
+			: (Expr *) makeRelabelType((Expr *) column, cube->segment_column->vartype, typmod,
+									   InvalidOid, COERCE_IMPLICIT_CAST);
 	if (!is_position_type(cube->segment_column->vartype))
 		return cube_refuse(cube, ERRCODE_DATATYPE_MISMATCH, written,
 						   "Use a date, timestamp, timestamptz or integer column.",

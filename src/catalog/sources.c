@@ -137,8 +137,7 @@ sources_attachment(Oid relid)
 
 		relid = tuple ? ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent : InvalidOid;
 		if (tuple != NULL)
-			hash = hash_word(hash + ((uint64) HeapTupleHeaderGetRawXmin(tuple->t_data) << 32 |
-									 HeapTupleHeaderGetRawCommandId(tuple->t_data)));
+			hash = hash_word(hash + HeapTupleHeaderGetRawXmin(tuple->t_data));
 		systable_endscan(scan);
 	}
 	table_close(catalog, AccessShareLock);

@@ -309,6 +309,11 @@ capture_truncate(const Watch *fired, Relation leaf)
 	 * detached. */
 	if (watch_is_sound(watch, RelationGetRelid(leaf)))
 		capture_restart(watch, leaf);
+	else if (watch != NULL && OidIsValid(watch->triggers[ON_UPDATE]))
+	{
+		watch->token = 0;
+		watch_store(watch, RelationGetRelid(leaf));
+	}
 	if (capture_commit_hook != NULL)
 		capture_commit_hook();
 }

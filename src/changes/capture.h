@@ -24,8 +24,11 @@ extern void capture_install(const Cube *cube);
 /* The leaves that it would lock for that. */
 extern List *capture_missing(const Cube *cube);
 
-/* Call after ALTER TABLE, which may have rewritten or unwatched the table or its partitions. */
-extern void capture_check_altered(Oid relid);
+/* Call after ALTER TABLE, which may have disabled triggers on the table or its partitions. */
+extern void capture_check_triggers(Oid relid);
+
+/* Ends the use of all that was built from a leaf, or logged for it. */
+extern void capture_break(Oid leaf);
 
 /* Call after a table has gained a partition. */
 extern void capture_adopt(Oid partition);

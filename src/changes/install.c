@@ -38,6 +38,9 @@
 #include "changes/log.h"
 #include "lattice/dimset.h"
 
+/* Then the tables are locked one after another. */
+#define MAX_LOCK_ATTEMPTS 20
+
 static void
 create_trigger(const Cube *cube, const Watch *watch, Oid leaf, WatchTrigger kind)
 {
@@ -198,11 +201,39 @@ drop_other_triggers(Oid cube, List *wanted)
 	table_close(triggers, AccessShareLock);
 }
 
+/* Waiting for one table while holding another could make a writer of both the victim of a deadlock.
+ */
+static void
+lock_together(List *leaves)
+{
+	Oid awaited = InvalidOid;
+
+	for (int attempt = 0; attempt < MAX_LOCK_ATTEMPTS; attempt++)
+	{
+		List *held = OidIsValid(awaited) ? list_make1_oid(awaited) : NIL;
+
+		if (OidIsValid(awaited))
+			LockRelationOid(awaited, ShareRowExclusiveLock);
+		awaited = InvalidOid;
+		foreach_oid(leaf, leaves)
+			if (!OidIsValid(awaited) && ConditionalLockRelationOid(leaf, ShareRowExclusiveLock))
+				held = lappend_oid(held, leaf);
+			else if (!OidIsValid(awaited))
+				awaited = leaf;
+		if (!OidIsValid(awaited))
+			return;
+		foreach_oid(leaf, held)
+			UnlockRelationOid(leaf, ShareRowExclusiveLock);
+	}
+}
+
 void
 capture_install(const Cube *cube)
 {
 	Oid log = OidIsValid(cube->log) ? cube->log : log_create(cube->oid);
 	List *triggers = NIL;
+
+	lock_together(capture_missing(cube));
 
 	for (int t = 0; t < cube->ntables; t++)
 		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
@@ -239,27 +270,31 @@ locked_by_us(Oid relid, LOCKMODE mode)
 	return LockHeldByMe(&tag, mode);
 }
 
+static void
+break_watches(Oid leaf, bool only_disabled)
+{
+	foreach_ptr(Watch, watch, watches_on(leaf, InvalidOid))
+		if (watch->token != 0 && !(only_disabled && watch->enabled) &&
+			OidIsValid(watch->triggers[ON_UPDATE]))
+		{
+			watch->token = 0;
+			watch_store(watch, leaf);
+		}
+}
+
+void
+capture_break(Oid leaf)
+{
+	break_watches(leaf, false);
+}
+
 /* The seal does not show a trigger that was disabled in the transaction that last sealed it. */
 void
-capture_check_altered(Oid relid)
+capture_check_triggers(Oid relid)
 {
 	foreach_oid(table, find_all_inheritors(relid, NoLock, NULL))
-	{
-		if (!locked_by_us(table, AccessExclusiveLock) &&
-			!locked_by_us(table, ShareRowExclusiveLock))
-			continue;
-
-		Relation relation = RelationIdGetRelation(table);
-		bool rewritten = RelationHasNewStorage(relation);
-
-		RelationClose(relation);
-		foreach_ptr(Watch, watch, watches_on(table, InvalidOid))
-			if ((rewritten || !watch->enabled) && OidIsValid(watch->triggers[ON_UPDATE]))
-			{
-				watch->token = 0;
-				watch_store(watch, table);
-			}
-	}
+		if (locked_by_us(table, AccessExclusiveLock) || locked_by_us(table, ShareRowExclusiveLock))
+			break_watches(table, true);
 }
 
 void
@@ -267,6 +302,9 @@ capture_adopt(Oid partition)
 {
 	List *arrivals = find_all_inheritors(partition, NoLock, NULL);
 
+	/* Nor does it show a partition that was attached twice in one transaction. */
+	foreach_oid(leaf, arrivals)
+		capture_break(leaf);
 	foreach_oid(ancestor, get_partition_ancestors(partition))
 		foreach_oid(oid, cubes_on_table(ancestor))
 		{

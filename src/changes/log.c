@@ -81,7 +81,9 @@ log_insert(Oid log, uint64 token, int rows, StringInfo batch, CommandId command)
 
 	heap_insert(relation, tuple, command, 0, NULL);
 	heap_freetuple(tuple);
-	table_close(relation, RowExclusiveLock);
+
+	/* The lock on its TOAST table stays, and must not be held without this one. */
+	table_close(relation, large ? NoLock : RowExclusiveLock);
 }
 
 void
@@ -162,6 +164,7 @@ typedef struct BoundColumn
 	AttrNumber number;
 	Datum *values;
 	bool *nulls;
+	uint32 kinds; /* that its values may be packed as */
 } BoundColumn;
 
 struct LogReader
@@ -206,9 +209,11 @@ log_reader_end(LogReader *reader)
 }
 
 void
-log_reader_bind(LogReader *reader, AttrNumber number, Datum *values, bool *nulls)
+log_reader_bind(LogReader *reader, AttrNumber number, const ValueType *type, Datum *values,
+				bool *nulls)
 {
-	reader->columns = lappend(reader->columns, copy_of(&((BoundColumn){number, values, nulls})));
+	reader->columns = lappend(reader->columns,
+							  copy_of(&((BoundColumn){number, values, nulls, packed_kinds(type)})));
 }
 
 static void
@@ -234,7 +239,8 @@ read_column_list(LogReader *reader)
 		AttrNumber number =
 			(AttrNumber) (i == 0 ? TAG_COLUMN : unpack_value(&reader->batch, &isnull));
 
-		reader->stored[i] = (BoundColumn){number, reader->unwanted_values, reader->unwanted_nulls};
+		reader->stored[i] =
+			(BoundColumn){number, reader->unwanted_values, reader->unwanted_nulls, PG_UINT32_MAX};
 		foreach_ptr(BoundColumn, column, reader->columns)
 			if (column->number == number)
 			{
@@ -298,7 +304,11 @@ log_reader_next(LogReader *reader)
 		for (int i = 0; i < reader->next->rows; i++, rows++)
 			for (const BoundColumn *column = reader->stored;
 				 column < reader->stored + reader->nstored; column++)
+			{
+				check_batch(reader, reader->batch.cursor < reader->batch.len &&
+										((column->kinds >> packed_kind(&reader->batch)) & 1));
 				column->values[rows] = unpack_value(&reader->batch, &column->nulls[rows]);
+			}
 		check_batch(reader, reader->batch.cursor == reader->batch.len);
 		bytes += reader->batch.len;
 	}

@@ -59,7 +59,8 @@ extern LogReader *log_reader_begin(const Cube *cube, const LogEntries *entries, 
 extern void log_reader_end(LogReader *reader);
 
 /* Says where a column goes. An error is raised for a batch that lacks it. */
-extern void log_reader_bind(LogReader *reader, AttrNumber number, Datum *values, bool *nulls);
+extern void log_reader_bind(LogReader *reader, AttrNumber number, const ValueType *type,
+							Datum *values, bool *nulls);
 
 /* Fills up to BATCH_ROWS, allocating in the current context. Returns how many, or 0 at the end. */
 extern int log_reader_next(LogReader *reader);

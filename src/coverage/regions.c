@@ -61,8 +61,8 @@ find_known(List *known, uint64 token, int from)
 	return -1;
 }
 
-static List *
-lose_range(List *regions, Range range)
+List *
+regions_lose(List *regions, Range range)
 {
 	range = regions_widen(regions, range);
 	foreach_ptr(Region, region, regions)
@@ -115,8 +115,8 @@ regions_after_ddl(const Cube *cube, const Manifest *manifest, Snapshot snapshot)
 	if (lookups_changed || bms_num_members(present) < list_length(manifest->leaves))
 		regions = forget_leaves(regions, manifest->leaves, present, lookups_changed);
 	foreach_ptr(Range, range, unknown)
-		regions = lose_range(regions, *range);
-	return cube->lookup_tokens == 0 ? lose_range(regions, ALL_POSITIONS) : regions;
+		regions = regions_lose(regions, *range);
+	return cube->lookup_tokens == 0 ? regions_lose(regions, ALL_POSITIONS) : regions;
 }
 
 void
@@ -182,7 +182,8 @@ region_gap(const Cube *cube, const Region *region, DimSet keys, const StateLayou
 	const char *lookup_changed = "is older than a change to one of its lookups";
 
 	if (region->state == REGION_UNBUILT)
-		return "is not built";
+		return ranges_equal(region->range, ALL_POSITIONS) ? "is not built"
+														  : "has a range that is not built";
 	if (region->state == REGION_LOST)
 		return "has lost track of changes to its tables";
 	if (staleness_reaches(stale, (Node *) cube->filters))

@@ -19,6 +19,9 @@
 /* After TRUNCATE, partition DDL and lapses of capture, none of which follow MVCC. */
 extern List *regions_after_ddl(const Cube *cube, const Manifest *manifest, Snapshot snapshot);
 
+/* Whatever is covered in the range, widened to whole segments, becomes lost. */
+extern List *regions_lose(List *regions, Range range);
+
 /* A hash of all that this depends on, apart from the manifest. */
 extern uint64 regions_basis(const Cube *cube, Snapshot snapshot);
 

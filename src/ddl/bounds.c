@@ -59,6 +59,11 @@ evaluate_bound(Node *expression, Oid type, ParseState *parse)
 		tuplestore_gettupleslot(rows, true, false, slot) ? slot_getattr(slot, 1, &isnull) : 0;
 	ValueType value_kind = value_type(type);
 
+	if (query->hasTargetSRFs)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a range bound cannot return a set"), errhint("Give one value."),
+				parser_errposition(parse, exprLocation(expression)));
+
 	tuplestore_end(rows);
 	if (isnull)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),

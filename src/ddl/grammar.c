@@ -194,6 +194,8 @@ parse_option(Tokens *tokens, CubeStatement *statement)
 
 	if (statement->kind != ALTER_CUBE_RESET_OPTIONS && tokens_accept(tokens, "="))
 	{
+		tokens_accept(tokens, "INTERVAL");
+
 		const Token *token = tokens_peek(tokens);
 
 		if (token->kind == TOKEN_END || token->kind == TOKEN_OTHER)
@@ -235,7 +237,7 @@ parse_segment_by(Tokens *tokens, CubeStatement *statement)
 			lappend(column->fields,
 					makeString(pstrdup(tokens_name(tokens, "a column of the fact table")->text)));
 	while (tokens_accept(tokens, "."));
-	if (token_is(tokens_peek(tokens), "("))
+	if (tokens_peek(tokens)->kind == TOKEN_OTHER)
 		tokens_fail(tokens, "a column rather than an expression; EVERY says how long a segment is");
 	statement->segment_column = (Node *) column;
 	if (tokens_accept(tokens, "EVERY"))

@@ -21,6 +21,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "catalog/extension.h"
 #include "catalog/registry.h"
@@ -35,11 +36,44 @@ static object_access_hook_type next_access_hook = NULL;
 /* Views that were dropped, unless that has been rolled back since. */
 static List *dropped_views = NIL;
 
+typedef struct AlteredTable
+{
+	Oid relid;
+	Oid file; /* before any rewrite */
+} AlteredTable;
+
+typedef struct AlteredTables
+{
+	MemoryContext context; /* the statement's, which outlasts the commits of DETACH CONCURRENTLY */
+	List *list;
+} AlteredTables;
+
+/* Those that the running ALTER has touched, whichever object it names; NULL outside one. */
+static AlteredTables *altered_tables = NULL;
+
+static Oid
+table_file(Oid relid)
+{
+	return GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode, ObjectIdGetDatum(relid));
+}
+
 static void
-notice_drop(ObjectAccessType access, Oid class, Oid object, int column, void *argument)
+notice_alter(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(altered_tables->context);
+
+	altered_tables->list =
+		lappend(altered_tables->list, copy_of(&((AlteredTable){relid, table_file(relid)})));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+notice_access(ObjectAccessType access, Oid class, Oid object, int column, void *argument)
 {
 	if (next_access_hook != NULL)
 		next_access_hook(access, class, object, column, argument);
+	if (access == OAT_POST_ALTER && class == RelationRelationId && altered_tables != NULL)
+		notice_alter(object);
 	if (access != OAT_DROP || class != RelationRelationId || column != 0 ||
 		get_rel_relkind(object) != RELKIND_VIEW ||
 		get_rel_persistence(object) == RELPERSISTENCE_TEMP || !extension_installed())
@@ -104,9 +138,15 @@ refuse_refreshing_member(const RefreshMatViewStmt *statement)
 }
 
 static void
-after_alter_table(const AlterTableStmt *statement)
+after_alter_table(const AlterTableStmt *statement, List *altered)
 {
 	CommandCounterIncrement();
+
+	/* A rewrite can change any value, and fires no trigger. */
+	foreach_ptr(AlteredTable, table, altered)
+		if (get_rel_relkind(table->relid) == RELKIND_RELATION &&
+			table_file(table->relid) != table->file)
+			capture_break(table->relid);
 
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 	char relkind = get_rel_relkind(relid);
@@ -114,7 +154,7 @@ after_alter_table(const AlterTableStmt *statement)
 	if (relkind == RELKIND_VIEW && OidIsValid(registry_find_log(relid)))
 		registry_set_owner(relid, relation_owner(relid));
 	else if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE)
-		capture_check_altered(relid);
+		capture_check_triggers(relid);
 	foreach_ptr(AlterTableCmd, command, statement->cmds)
 		if (command->subtype == AT_AttachPartition && relkind == RELKIND_PARTITIONED_TABLE)
 			capture_adopt(RangeVarGetRelid(((PartitionCmd *) command->def)->name, NoLock, false));
@@ -147,6 +187,8 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 {
 	Node *statement = wrapper->utilityStmt;
 	bool alters_table = IsA(statement, AlterTableStmt);
+	AlteredTables *outer_altered = altered_tables;
+	AlteredTables altered = {CurrentMemoryContext};
 	bool copies = IsA(statement, CopyStmt);
 	bool creates_partition =
 		IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL;
@@ -156,15 +198,25 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 	if (IsA(statement, DropOwnedStmt) && !XactReadOnly && extension_installed())
 		drop_owned_segments((DropOwnedStmt *) statement);
 
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		wrapper, text, read_only_tree, context, parameters, environment, destination, completion);
+	PG_TRY();
+	{
+		altered_tables = alters_table ? &altered : NULL;
+		(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+			wrapper, text, read_only_tree, context, parameters, environment, destination,
+			completion);
+	}
+	PG_FINALLY();
+	{
+		altered_tables = outer_altered;
+	}
+	PG_END_TRY();
 
 	if (copies)
 		capture_flush();
 	if (creates_partition && extension_installed())
 		after_create_partition((CreateStmt *) statement);
 	if (alters_table && extension_installed())
-		after_alter_table((AlterTableStmt *) statement);
+		after_alter_table((AlterTableStmt *) statement, altered.list);
 	if (dropped_views != NIL && IsTransactionState())
 		drop_orphaned_storage();
 }
@@ -196,6 +248,6 @@ utility_hooks_init(void)
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
 	next_access_hook = object_access_hook;
-	object_access_hook = notice_drop;
+	object_access_hook = notice_access;
 	register_label_provider(LABEL_PROVIDER, check_label);
 }

@@ -146,7 +146,7 @@ stored_spec(const Comparison *comparison)
 	foreach_ptr(CubeMeasure, measure, comparison->measures)
 		columns =
 			lappend(columns, copy_of(&((ScanColumn){COLUMN_MEASURE, .measure = measure->measure})));
-	return scan_spec_create((ScanSpec){0}, columns, comparison->layout);
+	return scan_spec_create(&(ScanSpec){0}, columns, comparison->layout);
 }
 
 /* False if some layer cannot give the cuboid, so that no query would get it either. */

@@ -2,8 +2,8 @@
  * upkeep.c
  *	  Folds changes in, repairs, drops retired layers and vacuums the logs.
  *
- * It never waits for a lock, and like autovacuum it is cancelled when somebody
- * has waited for one of its own for deadlock_timeout.
+ * It waits for no lock, except briefly to install a watch. Like autovacuum, it is
+ * cancelled when somebody has waited for one of its own for deadlock_timeout.
  */
 #include "postgres.h"
 
@@ -50,6 +50,8 @@
 #define MANY_CHANGES 2000
 #define ROUNDS_FOR_FEW_CHANGES 5
 
+#define HOPELESS_CHANGES 100000
+
 /* Shortening a log holds its writers up for a moment, so while they write it must be worth it. */
 #define LONG_LOG_PAGES 1024
 
@@ -57,6 +59,7 @@ typedef struct Round
 {
 	Oid cube;
 	bool busy; /* there is more to do soon */
+	bool installing;
 	bool folded;
 	const char *failure;
 } Round;
@@ -97,7 +100,8 @@ install_as_owner(const Cube *cube, void *argument)
 	capture_install(cube);
 }
 
-/* In a transaction of its own, since it holds writers off. */
+/* In a transaction of its own, since it holds writers off. It gives up before a deadlock could be
+ * found. */
 static void
 install_watches(Round *round)
 {
@@ -105,15 +109,24 @@ install_watches(Round *round)
 
 	if (cube == NULL || cube->problem != NULL)
 		return;
-	if (lock_all(capture_missing(cube), ShareRowExclusiveLock))
-		run_as_cube_owner(cube->oid, install_as_owner, NULL);
-	else
-		round->busy = true;
+
+	const Manifest *manifest = manifest_read(cube->oid, NULL);
+
+	if (manifest->header.next_repair_at > GetCurrentTimestamp() ||
+		(capture_missing(cube) == NIL &&
+		 list_length(manifest->leaves) == list_length(cube->tables[0].leaves)))
+		return;
+	round->installing = true;
+	set_config_option("lock_timeout", psprintf("%d", DeadlockTimeout / 2 + 1), PGC_SUSET,
+					  PGC_S_OVERRIDE, GUC_ACTION_LOCAL, true, 0, false);
+	run_as_cube_owner(cube->oid, install_as_owner, NULL);
+	round->installing = false;
 }
 
-/* A cube that cannot be maintained must not let its log grow. */
+/* Puts the next attempt off. A cube that cannot be maintained is given up before its log grows
+ * long. */
 static void
-give_up(Round *round)
+rest(Round *round)
 {
 	const Cube *cube = claim_cube(round);
 	LogEntries entries;
@@ -123,20 +136,22 @@ give_up(Round *round)
 
 	Manifest *manifest = manifest_read(cube->oid, NULL);
 
-	if (!log_list(cube, GetLatestSnapshot(), PG_INT64_MAX, &entries))
-		return;
-	if (entries.count > 0)
+	if (cube->problem == NULL)
+		manifest->header.next_repair_at = time_after_failure();
+	if (round->failure != NULL)
+	{
+		manifest->header.next_attempt_at = manifest->header.next_repair_at;
+		manifest->error = round->failure;
+	}
+	if (!round->installing && log_list(cube, GetLatestSnapshot(), PG_INT64_MAX, &entries) &&
+		entries.fact_rows + entries.lookup_rows > HOPELESS_CHANGES)
 	{
 		List *relations = manifest_relations(manifest, false);
 
-		foreach_ptr(Region, region, manifest->regions)
-			if (region->state == REGION_COVERED)
-				manifest->regions =
-					regions_assign(manifest->regions, (Region){region->range, REGION_LOST});
+		manifest->regions = regions_lose(manifest->regions, ALL_POSITIONS);
 		registry_retire(manifest, relations);
 		log_delete(cube, &entries);
 	}
-	manifest->error = round->failure ? round->failure : manifest->error;
 	manifest_write(manifest);
 }
 
@@ -150,12 +165,19 @@ refresh_if_due(Round *round)
 		return;
 	if (cube->problem != NULL)
 	{
-		give_up(round);
+		rest(round);
 		return;
 	}
 
 	Manifest *manifest = manifest_read(cube->oid, NULL);
 	TimestampTz now = GetCurrentTimestamp();
+
+	if (manifest->header.next_attempt_at > now)
+	{
+		round->busy = true;
+		return;
+	}
+
 	bool many = !log_list(cube, GetActiveSnapshot(), MANY_CHANGES, &entries);
 	bool folds = many || entries.lookup_rows > 0 ||
 				 (entries.count > 0 &&
@@ -164,7 +186,7 @@ refresh_if_due(Round *round)
 											  ROUNDS_FOR_FEW_CHANGES * setting_refresh_interval)));
 	bool may_repair = round->failure == NULL && manifest->header.next_repair_at <= now &&
 					  capture_missing(cube) == NIL;
-	bool needs_repair = false;
+	bool needs_repair = manifest->error != NULL;
 	Manifest current = *manifest;
 
 	current.regions = regions_after_ddl(cube, manifest, GetActiveSnapshot());
@@ -292,10 +314,14 @@ upkeep_run(void)
 	{
 		Round *round = copy_of(&((Round){cube}));
 
+		attempt(install_watches, round);
+		if (round->installing)
+			attempt(rest, round);
+		round->installing = false;
+
 		/* After a failed repair, the changes alone may yet be folded in. */
-		if (!attempt(install_watches, round) ||
-			(!attempt(refresh_if_due, round) && !attempt(refresh_if_due, round)))
-			attempt(give_up, round);
+		if (!attempt(refresh_if_due, round) && !attempt(refresh_if_due, round))
+			attempt(rest, round);
 		attempt(drop_retired, round);
 		attempt(vacuum_log, round);
 		busy |= round->busy;

@@ -40,6 +40,9 @@ extern void drop_segments(Oid cube, Range range);
 /* Would REFRESH_REPAIR have anything to do with this region? */
 extern bool region_needs_repair(const Cube *cube, const Region *region);
 
+/* When upkeep may try again what has just failed. */
+extern TimestampTz time_after_failure(void);
+
 /* The BuildSteps of this process's last command. */
 extern List *last_build_steps;
 

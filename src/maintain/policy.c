@@ -53,11 +53,15 @@ merge_horizon(const Maintenance *maintenance, RowSummary more)
 		return NO_HORIZON;
 
 	Calendar calendar = calendar_of(maintenance);
-	Range values = summarize(maintenance, more).values;
+	RowSummary total = summarize(maintenance, more);
+	Span volatile_range = maintenance->cube->options.volatile_range;
 
-	return range_is_empty(values) ? NO_HORIZON
-								  : calendar_look_back(&calendar, values.end - 1,
-													   maintenance->cube->options.volatile_range);
+	/* One row in the far future must not leave the present unprotected. */
+	if (volatile_range.unit != SPAN_NONE && total.newest_past != NULL_POSITION)
+		return calendar_look_back(&calendar, total.newest_past, volatile_range);
+	return range_is_empty(total.values)
+			   ? NO_HORIZON
+			   : calendar_look_back(&calendar, total.values.end - 1, volatile_range);
 }
 
 Position

@@ -23,8 +23,7 @@
 
 #define SAMPLED_PAGES 2000
 
-/* Upkeep spends at most a fifth of its time on repairs, and rests this many rounds after a failure.
- */
+/* Upkeep spends at most a fifth of its time on repairs. */
 #define REST_PER_REPAIR 4
 #define ROUNDS_AFTER_FAILURE 30
 
@@ -53,6 +52,13 @@ region_needs_repair(const Cube *cube, const Region *region)
 {
 	return region->state == REGION_LOST || is_outdated(cube, region) ||
 		   staleness_matters(&region->stale, cube);
+}
+
+TimestampTz
+time_after_failure(void)
+{
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+									   (int64) ROUNDS_AFTER_FAILURE * setting_refresh_interval);
 }
 
 static Slicing *
@@ -122,6 +128,9 @@ schedule_builds(Refresh *refresh)
 	{
 		if (cube_chooses_cell_size(refresh->cube) && maintenance->manifest->header.cell_size == 0)
 			survey(refresh, ranges_add(NIL, ALL_POSITIONS), false);
+		if (request.range.start < cutoff)
+			ereport(NOTICE, errmsg("retention drops some of this range again at once"),
+					errhint("To keep it, set a longer retention with ALTER CUBE."));
 		schedule(refresh, widen_to_segments(maintenance, request.range), true);
 	}
 	foreach_ptr(Region, region,
@@ -269,9 +278,7 @@ read_log(Refresh *refresh)
 	if (refresh->entries.count == 0 || refresh->request.mode == REFRESH_FULL ||
 		run_guarded(survey_log, refresh) == NULL)
 		return;
-	foreach_ptr(Region, region, maintenance->manifest->regions)
-		if (region->state == REGION_COVERED)
-			maintenance_assign(maintenance, (Region){region->range, REGION_LOST});
+	maintenance->manifest->regions = regions_lose(maintenance->manifest->regions, ALL_POSITIONS);
 }
 
 static void
@@ -291,6 +298,7 @@ repair(Refresh *refresh)
 		if (is_outdated(refresh->cube, region))
 			maintenance->widened |= merge_range(maintenance, region->range);
 	maintenance->manifest->error = NULL;
+	maintenance->manifest->header.next_attempt_at = 0;
 }
 
 static void
@@ -313,8 +321,7 @@ run_refresh(Maintenance *maintenance, void *request)
 	if (refresh.request.failure != NULL)
 	{
 		manifest->error = refresh.request.failure;
-		manifest->header.next_repair_at = TimestampTzPlusMilliseconds(
-			finished, (int64) ROUNDS_AFTER_FAILURE * setting_refresh_interval);
+		manifest->header.next_repair_at = time_after_failure();
 	}
 	else if (maintenance->widened)
 		manifest->header.next_repair_at =

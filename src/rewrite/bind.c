@@ -176,13 +176,17 @@ bind_on_bucket(Binding *binding, Expr *expression)
 {
 	Match *match = binding->match;
 	List **uses = &match->request.bucket_uses;
+	TimeUse use;
 	Bucketing bucketing;
 	int key = find_bucket(match->cube, expression, &bucketing);
 
 	if (key < 0)
 		return NULL;
+	/* As a key it would be out from under whatever guards it. */
 	if (binding->place != IN_SCAN)
-		return (Node *) bind_key(match, expression);
+		return time_use_parse(expression, &use) && use.operand_may_fail
+				   ? NULL
+				   : (Node *) bind_key(match, expression);
 
 	Var *column = bind_stored(match, key, stored_meaning(match->cube, key), COLUMN_FILTERED);
 
@@ -203,7 +207,8 @@ bounds_only_segments(const Match *match, Expr *condition)
 	TimeUse use;
 
 	return column != NULL && IsA(condition, OpExpr) && time_use_parse(condition, &use) &&
-		   use.operand != NULL && equal(use.monotone, column) &&
+		   use.operand != NULL && IsA(use.monotone, Var) && use.column->varno == 1 &&
+		   use.column->varattno == column->varattno &&
 		   !has_dimension((Node *) condition, unconstify(Cube *, match->cube)) &&
 		   find_bucket(match->cube, condition, &bucketing) < 0;
 }

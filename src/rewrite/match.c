@@ -278,12 +278,10 @@ choose_cuboid(Match *match, bool wants_names)
 {
 	const Cube *cube = match->cube;
 
-	match->request.spec = scan_spec_create((ScanSpec){.cube = cube->oid,
-													  cube->model_identity,
-													  match->joins,
-													  match->bounds_segments,
-													  match->rolls_up},
-										   match->columns, match->layout);
+	ScanSpec header = {
+		0, cube->oid, cube->model_identity, match->joins, match->bounds_segments, match->rolls_up};
+
+	match->request.spec = scan_spec_create(&header, match->columns, match->layout);
 
 	ReadingRequest request = {
 		cube, match->request.spec, match->layout, match->filters, match->request.bucket_uses,

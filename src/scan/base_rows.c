@@ -49,13 +49,13 @@ struct BaseRows
 };
 
 static Expr *
-compare_with(Var *column, StrategyNumber strategy, Datum bound)
+compare_with(Expr *column, StrategyNumber strategy, Datum bound)
 {
-	Oid type = column->vartype;
+	Oid type = exprType((Node *) column);
 	Oid operator= get_opfamily_member(lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf,
 									  type, type, strategy);
 
-	return make_opclause(operator, BOOLOID, false, (Expr *) column,
+	return make_opclause(operator, BOOLOID, false, column,
 						 (Expr *) makeConst(type, -1, InvalidOid, get_typlen(type), bound, false,
 											true),
 						 InvalidOid, InvalidOid);
@@ -74,26 +74,25 @@ null_test(Expr *argument, NullTestType type)
 
 /* Appends conditions of which one holds for each value in the ranges. */
 static List *
-add_alternatives(List *alternatives, Var *column, List *ranges)
+add_alternatives(List *alternatives, Expr *column, List *ranges)
 {
+	Oid type = exprType((Node *) column);
 	foreach_ptr(Range, range, ranges)
 	{
 		Range values =
-			range_common(*range, column->vartype == INT8OID || is_time_type(column->vartype)
-									 ? ALL_VALUES
-									 : finite_positions(column->vartype));
+			range_common(*range, is_time_type(type) ? ALL_VALUES : finite_positions(type));
 		List *bounds = NIL;
 		Datum bound;
 
 		if (range_has(*range, NULL_POSITION))
-			alternatives = lappend(alternatives, null_test((Expr *) column, IS_NULL));
-		if (position_as_bound(column->vartype, values.start, &bound))
+			alternatives = lappend(alternatives, null_test(column, IS_NULL));
+		if (position_as_bound(type, values.start, &bound))
 			bounds = lappend(bounds, compare_with(column, BTGreaterEqualStrategyNumber, bound));
-		if (position_as_bound(column->vartype, values.end, &bound))
+		if (position_as_bound(type, values.end, &bound))
 			bounds = lappend(bounds, compare_with(column, BTLessStrategyNumber, bound));
 		if (!range_is_empty(values))
 			alternatives = lappend(alternatives, bounds ? make_ands_explicit(bounds)
-														: null_test((Expr *) column, IS_NOT_NULL));
+														: null_test(column, IS_NOT_NULL));
 	}
 	return alternatives;
 }
@@ -104,10 +103,10 @@ ranges_condition(const Cube *cube, List *gaps, List *cuts)
 	if (cube->segment_column == NULL && gaps != NIL)
 		return (Expr *) makeBoolConst(true, false);
 
-	List *alternatives = add_alternatives(NIL, cube->segment_column, gaps);
+	List *alternatives = add_alternatives(NIL, cube->segment_value, gaps);
 
 	foreach_ptr(CutBuckets, cut, cuts)
-		alternatives = add_alternatives(alternatives, cut->raw_column, cut->ranges);
+		alternatives = add_alternatives(alternatives, (Expr *) cut->raw_column, cut->ranges);
 	return make_orclause(lappend(alternatives, makeBoolConst(false, false)));
 }
 

@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "nodes/params.h"
 #include "nodes/pg_list.h"
 
 #include "catalog/cube.h"
+#include "guarded.h"
 #include "lattice/range.h"
 #include "scan/buckets.h"
 #include "scan/cube_scan.h"
@@ -25,6 +27,9 @@ typedef struct Search
 	List *bounds; /* probes for conditions that all rows must pass */
 	const Dictionary *dictionary;
 	CutBuckets *cut;
+	List *probes;
+	List *pieces;
+	bool found_all;
 } Search;
 
 /* The values of the raw column in a bucket. Unless "exact", only a range that has them all. */
@@ -106,20 +111,22 @@ search_codes(Search *search, List *probes, uint32 first, uint32 end)
 	return done;
 }
 
-static bool
-search_column(Search *search, List *probes, List *pieces)
+static void
+search_column(void *argument)
 {
-	foreach_ptr(Piece, piece, pieces)
+	Search *search = argument;
+
+	foreach_ptr(Piece, piece, search->pieces)
 	{
 		search->dictionary = piece_dictionary(piece, search->cut->column);
 
 		/* NULL and the infinities are buckets of one value. */
 		Range codes = dictionary_finite_codes(search->dictionary);
 
-		if (!range_is_empty(codes) && !search_codes(search, probes, codes.start, codes.end))
-			return false;
+		if (!range_is_empty(codes) && !search_codes(search, search->probes, codes.start, codes.end))
+			return;
 	}
-	return true;
+	search->found_all = true;
 }
 
 bool
@@ -129,8 +136,8 @@ buckets_find_cut(const Cube *cube, const ScanSpec *spec, List *uses, List *condi
 	foreach_ptr(List, expressions, uses)
 	{
 		CutBuckets cut = {foreach_current_index(expressions)};
-		Search search = {.cut = &cut};
-		List *probes = NIL;
+		Search search = {.cut = &cut, .pieces = pieces};
+		bool may_overflow = false;
 		TimeUse use;
 
 		if (expressions == NIL)
@@ -144,12 +151,23 @@ buckets_find_cut(const Cube *cube, const ScanSpec *spec, List *uses, List *condi
 		{
 			if (!time_use_parse(expression, &use))
 				return false;
-			probes = lappend(probes, time_probe_create(&use, parameters));
+			TimeProbe *probe = time_probe_create(&use, parameters);
+
+			/* A plan is made in the hope that its parameters will cut nothing. */
+			if (probe == NULL && parameters != NULL)
+				return false;
+			search.probes = probe ? lappend(search.probes, probe) : search.probes;
+			may_overflow |= use.may_overflow;
 		}
 		cut.raw_column = search.bucketing.column;
 		cut.values = palloc_array(Datum, MAX_CUT_BUCKETS);
 		search.bounds = time_probes_for_bounds(conditions, cut.raw_column, parameters, false);
-		if (!search_column(&search, list_difference_ptr(probes, list_make1(NULL)), pieces))
+		/* The probes meet buckets that the query's conditions may keep its expressions from. */
+		if (!may_overflow)
+			search_column(&search);
+		else if (!IsInParallelMode())
+			run_guarded(search_column, &search);
+		if (!search.found_all)
 			return false;
 		if (cut.count > 0)
 			*cuts = lappend(*cuts, copy_of(&cut));

@@ -76,7 +76,7 @@ typedef struct ScanRequest
 
 /* plan.c */
 extern void cube_scan_init(void);
-extern ScanSpec *scan_spec_create(ScanSpec header, List *columns, const StateLayout *layout);
+extern ScanSpec *scan_spec_create(const ScanSpec *header, List *columns, const StateLayout *layout);
 extern StateLayout *scan_spec_layout(const ScanSpec *spec);
 
 /* Does it have a Param, or a column of an outer query? */

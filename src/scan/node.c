@@ -33,8 +33,9 @@ typedef struct CubeScanState
 	const ScanSpec *spec;
 	ReadingRequest request;
 	Reading opened;
-	Reading reading; /* the same, with its cut buckets */
-	bool correlated; /* its parameters change from one scan to the next */
+	Reading reading;   /* the same, with its cut buckets */
+	const pg_tz *zone; /* in which those were worked out */
+	bool correlated;   /* its parameters change from one scan to the next */
 	ScanCounts counts;
 	Evaluator evaluator;
 	MemoryContext context; /* reset for each rescan */
@@ -74,7 +75,8 @@ hold_base_tables(CubeScanState *state)
 		foreach_oid(table, rte->rtekind == RTE_RELATION
 							   ? find_all_inheritors(rte->relid, AccessShareLock, NULL)
 							   : NIL)
-			state->open_tables = lappend(state->open_tables, table_open(table, NoLock));
+			if (get_rel_relkind(table) == RELKIND_RELATION)
+				state->open_tables = lappend(state->open_tables, table_open(table, NoLock));
 }
 
 static ParamListInfo
@@ -129,6 +131,21 @@ check_required(const CubeScanState *state)
 }
 
 static void
+open_reading(CubeScanState *state)
+{
+	const char *refusal = why_not_for_us(state);
+
+	state->zone = session_timezone;
+	state->opened =
+		refusal ? (Reading){.everything = true, .reason = refusal} : reading_open(&state->request);
+	state->reading =
+		state->correlated ? state->opened : reading_cut_buckets(&state->request, state->opened);
+	check_required(state);
+	if (state->reading.reason != NULL || (state->correlated && state->request.bucket_uses != NIL))
+		hold_base_tables(state);
+}
+
+static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	CubeScanState *state = (CubeScanState *) node;
@@ -154,15 +171,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 								estate->es_snapshot,
 								.thorough = true};
 
-	const char *refusal = why_not_for_us(state);
-
-	state->opened =
-		refusal ? (Reading){.everything = true, .reason = refusal} : reading_open(request);
-	state->reading =
-		state->correlated ? state->opened : reading_cut_buckets(request, state->opened);
-	check_required(state);
-	if (state->reading.reason != NULL || (state->correlated && request->bucket_uses != NIL))
-		hold_base_tables(state);
+	open_reading(state);
 }
 
 static void
@@ -182,9 +191,17 @@ run_plain_query(CubeScanState *state)
 static void
 start_scan(CubeScanState *state)
 {
-	MemoryContext caller = MemoryContextSwitchTo(state->context);
+	MemoryContext caller = MemoryContextSwitchTo(state->base.ss.ps.state->es_query_cxt);
 	List *expressions = state->plan->custom_exprs;
 
+	/* A cursor's expressions are evaluated in the zone of its FETCH. */
+	if (state->zone != session_timezone)
+	{
+		reading_close(&state->opened);
+		state->request.parameters = state->correlated ? NULL : state->request.parameters;
+		open_reading(state);
+	}
+	MemoryContextSwitchTo(state->context);
 	if (state->correlated)
 	{
 		state->request.parameters = evaluate_parameters(state);

@@ -27,13 +27,13 @@ spec_accumulators(const ScanSpec *spec)
 }
 
 ScanSpec *
-scan_spec_create(ScanSpec header, List *columns, const StateLayout *layout)
+scan_spec_create(const ScanSpec *header, List *columns, const StateLayout *layout)
 {
 	Size size = sizeof(ScanSpec) + sizeof(ScanColumn) * list_length(columns) +
 				sizeof(AccumulatorSpec) * list_length(layout->accumulators);
 	ScanSpec *spec = palloc0(size);
 
-	*spec = header;
+	*spec = *header;
 	spec->ncolumns = list_length(columns);
 	spec->naccumulators = list_length(layout->accumulators);
 	SET_VARSIZE(spec, size);

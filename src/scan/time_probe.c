@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
@@ -19,6 +20,7 @@
 #include "optimizer/optimizer.h"
 
 #include "aggregate/value.h"
+#include "guarded.h"
 #include "lattice/range.h"
 #include "scan/cube_scan.h"
 #include "scan/time_probe.h"
@@ -30,6 +32,7 @@
 struct TimeProbe
 {
 	TimeUse use;
+	ParamListInfo parameters;
 	ValueType type;
 	ExprContext *econtext; /* NULL if nothing needs evaluating */
 	ExprState *function;   /* NULL for the column itself */
@@ -59,12 +62,21 @@ replace_column(Node *node, void *context)
 }
 
 static ExprState *
-compile(TimeProbe *probe, Expr *expression, ParamListInfo parameters)
+compile(TimeProbe *probe, Expr *expression)
 {
 	if (probe->econtext == NULL)
 		probe->econtext = CreateStandaloneExprContext();
-	probe->econtext->ecxt_param_list_info = parameters;
+	probe->econtext->ecxt_param_list_info = probe->parameters;
 	return ExecInitExpr(expression_planner(expression), NULL);
+}
+
+static void
+evaluate_operand(void *argument)
+{
+	TimeProbe *probe = argument;
+	ExprState *operand = compile(probe, probe->use.operand);
+
+	probe->operand.value = ExecEvalExpr(operand, probe->econtext, &probe->operand.isnull);
 }
 
 TimeProbe *
@@ -73,23 +85,21 @@ time_probe_create(const TimeUse *use, ParamListInfo parameters)
 	if (parameters == NULL && has_parameters((Node *) use->operand))
 		return NULL;
 
-	TimeProbe *probe = copy_of(&((TimeProbe){*use, value_type(exprType((Node *) use->monotone))}));
+	TimeProbe *probe =
+		copy_of(&((TimeProbe){*use, parameters, value_type(exprType((Node *) use->monotone))}));
 
 	if (!IsA(use->monotone, Var))
-		probe->function =
-			compile(probe, (Expr *) replace_column((Node *) use->monotone, NULL), parameters);
+		probe->function = compile(probe, (Expr *) replace_column((Node *) use->monotone, NULL));
 	if (use->operand == NULL)
 		return probe;
 	fmgr_info(use->compare_function, &probe->compare);
 	if (IsA(use->operand, Const))
 		probe->operand = (NullableDatum){((Const *) use->operand)->constvalue,
 										 ((Const *) use->operand)->constisnull};
-	else
-	{
-		ExprState *operand = compile(probe, use->operand, parameters);
-
-		probe->operand.value = ExecEvalExpr(operand, probe->econtext, &probe->operand.isnull);
-	}
+	else if (!use->operand_may_fail)
+		evaluate_operand(probe);
+	else if (IsInParallelMode() || run_guarded(evaluate_operand, probe) != NULL)
+		return NULL;
 	return probe;
 }
 

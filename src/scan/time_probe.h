@@ -14,7 +14,7 @@
 
 typedef struct TimeProbe TimeProbe;
 
-/* NULL if the use has a parameter or an outer column, and there are no values for those. */
+/* NULL if its operand raises an error, or has parameters and there are no values for them. */
 extern TimeProbe *time_probe_create(const TimeUse *use, ParamListInfo parameters);
 
 /* Probes for those of some conditions that compare a monotone function of the column. */

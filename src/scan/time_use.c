@@ -36,19 +36,20 @@ static const struct Unit
 	const char *name;
 	Span span;		/* a date part is constant on each period of this length */
 	bool truncates; /* date_trunc() takes it */
+	bool has_plural;
 } units[] = {
-	{"second", {SPAN_MICROSECONDS, USECS_PER_SEC}, true},
-	{"minute", {SPAN_MICROSECONDS, USECS_PER_MINUTE}, true},
-	{"hour", {SPAN_MICROSECONDS, USECS_PER_HOUR}, true},
-	{"day", {SPAN_MICROSECONDS, USECS_PER_DAY}, true},
+	{"second", {SPAN_MICROSECONDS, USECS_PER_SEC}, true, true},
+	{"minute", {SPAN_MICROSECONDS, USECS_PER_MINUTE}, true, true},
+	{"hour", {SPAN_MICROSECONDS, USECS_PER_HOUR}, true, true},
+	{"day", {SPAN_MICROSECONDS, USECS_PER_DAY}, true, true},
 	{"dow", {SPAN_MICROSECONDS, USECS_PER_DAY}},
 	{"isodow", {SPAN_MICROSECONDS, USECS_PER_DAY}},
 	{"doy", {SPAN_MICROSECONDS, USECS_PER_DAY}},
-	{"week", {SPAN_MICROSECONDS, 7 * USECS_PER_DAY}, true},
+	{"week", {SPAN_MICROSECONDS, 7 * USECS_PER_DAY}, true, true},
 	{"isoyear", {SPAN_MICROSECONDS, 7 * USECS_PER_DAY}},
-	{"month", {SPAN_MONTHS, 1}, true},
+	{"month", {SPAN_MONTHS, 1}, true, true},
 	{"quarter", {SPAN_MONTHS, 3}, true},
-	{"year", {SPAN_MONTHS, MONTHS_PER_YEAR}, true},
+	{"year", {SPAN_MONTHS, MONTHS_PER_YEAR}, true, true},
 };
 
 /* Longer patterns come before their prefixes. */
@@ -88,8 +89,14 @@ static const struct Unit *
 find_unit(const char *name)
 {
 	for (Size i = 0; i < lengthof(units); i++)
-		if (pg_strcasecmp(name, units[i].name) == 0)
+	{
+		Size length = strlen(units[i].name);
+
+		if (pg_strncasecmp(name, units[i].name, length) == 0 &&
+			(name[length] == '\0' ||
+			 (units[i].has_plural && pg_strcasecmp(name + length, "s") == 0)))
 			return &units[i];
+	}
 	return NULL;
 }
 
@@ -159,6 +166,15 @@ is_date_part(Oid function)
 }
 
 static bool
+is_stride(const Const *constant)
+{
+	const Interval *stride = constant ? DatumGetIntervalP(constant->constvalue) : NULL;
+
+	return stride != NULL && stride->month == 0 &&
+		   (Position) stride->day * USECS_PER_DAY + stride->time > 0;
+}
+
+static bool
 follow_function(const FuncExpr *call, TimeUse *use)
 {
 	Expr *first = call->args ? linitial(call->args) : NULL;
@@ -193,7 +209,7 @@ follow_function(const FuncExpr *call, TimeUse *use)
 				   pass_zone(use, find_zone(as_string((Node *) first)), second);
 		case F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP:
 		case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
-			return as_constant((Node *) first) && as_constant(lthird(call->args)) &&
+			return is_stride(as_constant((Node *) first)) && as_constant(lthird(call->args)) &&
 				   follow(second, use) && (use->coarse = use->may_overflow = true);
 		case F_FLOOR_NUMERIC:
 		case F_FLOOR_FLOAT8:
@@ -335,6 +351,39 @@ parse_periodic(const FuncExpr *call, TimeUse *use)
 	return follow(input, use) && (use->monotone = input) != NULL;
 }
 
+/* Does it mean anything only inside the expression that it is part of? */
+static bool
+needs_context(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind != PARAM_EXTERN &&
+			   ((Param *) node)->paramkind != PARAM_EXEC;
+	return IsA(node, CaseTestExpr) || IsA(node, SubLink) || IsA(node, SubPlan) ||
+		   IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
+		   expression_tree_walker(node, needs_context, context);
+}
+
+/* Anything but constants, parameters, the clock and built-in arithmetic on times. */
+static bool
+operand_may_fail(Node *node, void *context)
+{
+	if (node == NULL || IsA(node, Const) || IsA(node, Param) || IsA(node, Var) ||
+		IsA(node, SQLValueFunction))
+		return false;
+	if ((!IsA(node, FuncExpr) && !IsA(node, OpExpr)) ||
+		(!is_time_type(exprType(node)) && exprType(node) != INTERVALOID) ||
+		calls_user_function(node))
+		return true;
+	foreach_ptr(Node, argument,
+				IsA(node, FuncExpr) ? ((FuncExpr *) node)->args : ((OpExpr *) node)->args)
+		if (exprType(argument) == TEXTOID ? find_unit(as_string(argument)) == NULL
+										  : operand_may_fail(argument, context))
+			return true;
+	return false;
+}
+
 static bool
 parse_comparison(const OpExpr *call, TimeUse *use)
 {
@@ -345,9 +394,8 @@ parse_comparison(const OpExpr *call, TimeUse *use)
 	Expr *monotone = list_nth(call->args, commuted);
 	Node *operand = list_nth(call->args, !commuted);
 
-	if (!follow(monotone, use) || contain_var_clause(operand) || checkExprHasSubLink(operand) ||
-		contain_aggs_of_level(operand, 0) || expression_returns_set(operand) ||
-		contain_volatile_functions(operand))
+	if (!follow(monotone, use) || contain_var_clause(operand) || needs_context(operand, NULL) ||
+		expression_returns_set(operand) || contain_volatile_functions(operand))
 		return false;
 
 	List *meanings =
@@ -360,6 +408,7 @@ parse_comparison(const OpExpr *call, TimeUse *use)
 		pass_zone(use, session_timezone, monotone);
 	use->monotone = monotone;
 	use->operand = (Expr *) operand;
+	use->operand_may_fail = operand_may_fail(operand, NULL);
 	use->strategy = meaning->strategy;
 	use->compare_function = get_opfamily_proc(meaning->opfamily_id, meaning->oplefttype,
 											  meaning->oprighttype, BTORDER_PROC);

@@ -32,7 +32,8 @@ typedef struct TimeUse
 
 	/* If the use is a comparison of the function with a value */
 	Expr *operand;
-	int strategy; /* of a B-tree, or ROWCOMPARE_NE */
+	bool operand_may_fail; /* so the query may have guarded it */
+	int strategy;		   /* of a B-tree, or ROWCOMPARE_NE */
 	Oid compare_function;
 } TimeUse;
 

@@ -242,7 +242,7 @@ column_scan_start_log(ColumnScan *scan, LogReader *reader)
 	column_scan_feed(scan, feed_from_log, reader);
 	scan->log = reader;
 	foreach_ptr(Column, column, scan->columns)
-		log_reader_bind(reader, column->number, column->values, column->nulls);
+		log_reader_bind(reader, column->number, &column->type, column->values, column->nulls);
 }
 
 static inline bool

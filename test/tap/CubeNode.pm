@@ -19,7 +19,8 @@ sub start_node
 	my $node = PostgreSQL::Test::Cluster->new($name);
 
 	$node->init(extra => [ '--encoding=UTF8', '--locale=C' ]);
-	$node->append_conf('postgresql.conf', join "\n", q{shared_preload_libraries = 'cubeext'}, @settings);
+	$node->append_conf('postgresql.conf', join "\n", q{shared_preload_libraries = 'cubeext'},
+		'cubeext.auto_refresh = off', @settings);
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION cubeext');
 	return $node;

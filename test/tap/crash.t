@@ -21,7 +21,7 @@ for my $level (qw(minimal replica))
 	$node->safe_psql('postgres', 'DELETE FROM sales WHERE id = 1');
 	$node->stop('immediate');
 	$node->start;
-	answer_is_from($node, 'tables', "$level, a write and a crash");
+	answer_is_from($node, 'cube', "$level, a write and a crash");
 	$node->stop;
 }
 
@@ -32,7 +32,11 @@ $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
 create_sales($primary);
 
-for my $step ([ 'SELECT', 'cube' ], [ 'DELETE FROM cust WHERE cust_id = 1', 'tables' ], [ 'REFRESH CUBE c', 'cube' ])
+for my $step (
+	[ 'SELECT', 'cube' ],
+	[ 'DELETE FROM sales WHERE id < 100', 'cube' ],
+	[ 'DELETE FROM cust WHERE cust_id = 1', 'tables' ],
+	[ 'REFRESH CUBE c', 'cube' ])
 {
 	$primary->safe_psql('postgres', $step->[0]);
 	$primary->wait_for_catchup($standby);

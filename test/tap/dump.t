@@ -34,7 +34,7 @@ $node->command_ok([ 'pg_restore', '--exit-on-error', '--jobs=2', '--dbname=resto
 
 is($node->safe_psql('restored', q{SELECT cubeext.definition('c')}), $definition, 'the definition is the same');
 is($node->safe_psql('restored', 'SELECT state FROM cubeext.cubes'), 'unbuilt', 'the cube is unbuilt');
-for my $step ([ 'SELECT', 'tables' ], [ 'REFRESH CUBE c', 'cube' ], [ 'DELETE FROM sales WHERE id = 10', 'tables' ])
+for my $step ([ 'SELECT', 'tables' ], [ 'REFRESH CUBE c', 'cube' ], [ 'DELETE FROM sales WHERE id = 10', 'cube' ])
 {
 	$node->safe_psql('restored', $step->[0]);
 	answer_is_from($node, $step->[1], "restored, after $step->[0]", database => 'restored');

@@ -70,7 +70,7 @@ for my $interruption (qw(restart crash terminate))
 	$gate->quit;
 	eventually("state = 'succeeded' AND attempts = 2 FROM cubeext.jobs WHERE job = $job", "it is run again after a $interruption");
 }
-eventually('count(*) = 2 FROM cubeext.segment_catalog', 'replaced segments are dropped');
+eventually(q{count(*) = 2 FROM pg_class WHERE relname ~ '^segment_\d'}, 'replaced segments are dropped');
 is(leftovers($node), 0, 'and no file is left');
 answer_is_from($node, 'cube', 'after the interruptions');
 

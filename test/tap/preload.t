@@ -22,6 +22,6 @@ $node->safe_psql('postgres', 'DELETE FROM sales WHERE id = 1');
 
 $node->adjust_conf('postgresql.conf', 'shared_preload_libraries', 'cubeext');
 $node->restart;
-answer_is_from($node, 'tables', 'a write made meanwhile');
+answer_is_from($node, 'cube', 'a write made meanwhile');
 
 done_testing();

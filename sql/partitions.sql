@@ -1,0 +1,53 @@
+\pset format unaligned
+\pset tuples_only on
+CALL start_over();
+SET DateStyle = ISO;
+CREATE TABLE events (day date, kind text) PARTITION BY RANGE (day);
+CREATE TABLE january PARTITION OF events FOR VALUES FROM ('2024-01-01') TO ('2024-02-01');
+CREATE TABLE february PARTITION OF events FOR VALUES FROM ('2024-02-01') TO ('2024-03-01');
+CREATE TABLE march (kind text, day date);
+INSERT INTO march VALUES ('b', '2024-03-02'), ('c', '2024-03-20');
+INSERT INTO events SELECT date '2024-01-01' + n, chr(97 + n % 3) FROM generate_series(0, 44) n;
+CREATE CUBE c FROM events DIMENSIONS (kind) SEGMENT BY day;
+CREATE FUNCTION after(change text) RETURNS text RETURN harness.after(change, 'SELECT kind, count(*) FROM events GROUP BY 1');
+
+-- The partitions' bounds are the segments'.
+SELECT segments('c');
+
+-- Writes straight into a partition, into a new one, and of a row that moves
+SELECT after($$INSERT INTO february VALUES ('2024-02-20', 'd')$$);
+SELECT after($$CREATE TABLE april PARTITION OF events FOR VALUES FROM ('2024-04-01') TO ('2024-05-01');
+               INSERT INTO april VALUES ('2024-04-01', 'e')$$);
+SELECT after($$UPDATE events SET day = '2024-04-15', kind = 'moved' WHERE day = '2024-01-01'$$);
+
+-- Partition DDL costs only that partition's range, and nothing if its rows are simply gone.
+ALTER TABLE events ATTACH PARTITION march FOR VALUES FROM ('2024-03-01') TO ('2024-04-01');
+SELECT gaps('c');
+SELECT after($$INSERT INTO march VALUES ('d', '2024-03-03')$$);
+SELECT after($$ALTER TABLE events DETACH PARTITION march; ALTER TABLE march DROP kind, ADD kind text DEFAULT 'new';
+               ALTER TABLE events ATTACH PARTITION march FOR VALUES FROM ('2024-03-01') TO ('2024-04-01')$$);
+SELECT after($$TRUNCATE january; INSERT INTO events VALUES ('2024-01-09', 'f')$$);
+SELECT after($$INSERT INTO march VALUES ('2024-03-04', 'g'); ALTER TABLE events DETACH PARTITION march$$);
+SELECT after($$INSERT INTO march VALUES ('2024-03-05', 'h')$$);
+SELECT after('DROP TABLE april');
+SELECT after($$ALTER TABLE february DISABLE TRIGGER ALL; DELETE FROM february WHERE kind = 'a'; ALTER TABLE february ENABLE TRIGGER ALL$$);
+SELECT segments('c');
+ALTER TABLE events DETACH PARTITION january CONCURRENTLY;
+SELECT after('SELECT');
+SELECT count(*) FROM pg_trigger WHERE tgrelid IN ('january'::regclass, 'march'::regclass);
+
+-- A detach that is rolled back costs nothing, and hides nothing.
+BEGIN;
+INSERT INTO february VALUES ('2024-02-02', 'x');
+ALTER TABLE events DETACH PARTITION february;
+ROLLBACK;
+SELECT after('SELECT');
+
+-- A segment over several partitions is rebuilt when one goes.
+CREATE TABLE rest PARTITION OF events DEFAULT;
+SELECT after($$INSERT INTO events VALUES (NULL, 'y'), ('infinity', 'y'), ('2024-06-06', 'z')$$);
+SELECT segments('c');
+ALTER CUBE c MERGE;
+SELECT segments('c');
+SELECT after('TRUNCATE rest');
+SELECT source('SELECT count(*) FROM ONLY events');

@@ -1,0 +1,99 @@
+\pset format unaligned
+\pset tuples_only on
+CALL start_over();
+SET DateStyle = ISO;
+SET TimeZone = 'UTC';
+-- Every quarter of an hour around Europe's change to summer time, and one row at each end of time
+CREATE TABLE readings AS SELECT ts, ts::timestamp AS local, 1 AS n
+FROM (SELECT generate_series(timestamptz '2024-03-20', '2024-04-10', '15 minutes')
+      UNION ALL VALUES (NULL::timestamptz), ('infinity'), ('-infinity')) t (ts);
+CREATE FUNCTION grouped(key text, condition text DEFAULT 'true') RETURNS text
+RETURN work(format('SELECT %s, count(*) FROM readings WHERE %s GROUP BY 1', key, condition));
+
+-- On a daily cube a bound at midnight cuts no day, unless it includes that instant alone.
+CREATE CUBE c FROM readings DIMENSIONS (date_trunc('day', ts) AS day);
+SELECT grouped('true::integer', condition) FROM unnest(ARRAY[
+    $$ts >= '2024-03-25' AND ts < '2024-04-02'$$, $$ts = '2024-03-25'$$, $$ts <= '2024-03-25'$$, $$ts > '2024-03-25 12:00'$$,
+    $$ts BETWEEN '2024-03-25' AND '2024-03-26 23:59:59.999999'$$, $$ts::date = '2024-03-25'$$, 'ts IS NULL']) condition;
+
+-- Coarser buckets and date parts, but nothing finer
+SELECT key, grouped(key) FROM unnest(ARRAY[
+    $$date_trunc('month', ts)$$, $$date_trunc('week', ts)$$, 'ts::date', 'extract(dow FROM ts)', $$to_char(ts, 'YYYY-"Q"Q')$$,
+    'floor(extract(epoch FROM ts) / 86400) * 86400', $$date_trunc('hour', ts)$$, 'extract(hour FROM ts)', 'ts']) key;
+
+-- From Tokyo, only the day that a month's end falls in comes from the table.
+SET TimeZone = 'Asia/Tokyo';
+SELECT grouped($$date_trunc('month', ts)$$), grouped($$date_trunc('day', ts AT TIME ZONE 'UTC')$$);
+DROP CUBE c;
+
+-- An hourly cube, built in UTC, answers any zone of whole hours, and is refreshed from any.
+SET TimeZone = 'UTC';
+CREATE CUBE c FROM readings DIMENSIONS (date_trunc('hour', ts) AS hour) SEGMENT BY ts EVERY '1 month';
+CREATE FUNCTION from_zone(zone text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('TimeZone', zone, true);
+    INSERT INTO readings VALUES ('2024-03-31 23:45+00');
+    PERFORM grouped('ts::date'), grouped('extract(hour FROM ts)'), cubeext.refresh('c');
+    RETURN grouped($q$date_trunc('day', ts)$q$);
+END $$;
+SELECT zone, from_zone(zone) FROM unnest(ARRAY['Asia/Tokyo', 'Europe/Berlin', 'Asia/Kolkata']) zone;
+SELECT segments('c');
+SELECT * FROM cubeext.verify('c');
+SELECT grouped('ts::date', $$ts >= '2024-04-03 10:30'$$);
+
+-- A plan outlives the clock, the zone and the role, and takes parameters and outer rows.
+CREATE FUNCTION clock() RETURNS timestamptz STABLE RETURN current_setting('test.now')::timestamptz;
+SET plan_cache_mode = force_generic_plan;
+\set recent 'SELECT ts::date, count(*) FROM readings WHERE ts >= clock() - $1 * interval ''1 day'' AND isfinite(ts::date) GROUP BY 1 ORDER BY 1'
+PREPARE recent (integer) AS :recent;
+SET test.now = '2024-04-10 00:00+00';
+EXECUTE recent (1);
+SET test.now = '2024-04-10 12:20+00';
+EXECUTE recent (1);
+SET TimeZone = 'Asia/Tokyo';
+EXECUTE recent (1);
+SELECT runs_on('EXECUTE recent (1)');
+GRANT USAGE ON SCHEMA trial TO pg_monitor;
+SET ROLE pg_monitor;
+EXECUTE recent (1);
+RESET ROLE;
+RESET plan_cache_mode;
+SELECT source($$SELECT t, (SELECT count(*) FROM readings WHERE ts < t) FROM generate_series(timestamptz '2024-03-22', '2024-03-23', '100 minutes') t$$);
+SELECT grouped('true::integer', 'ts > now()');
+DROP CUBE c;
+
+-- A daily cube where the clocks change: its short day is whole, and its segments end at local midnight.
+SET TimeZone = 'Europe/Berlin';
+CREATE CUBE c FROM readings DIMENSIONS (ts::date AS day) SEGMENT BY ts WITH (auto_merge = '1 month');
+SELECT grouped($$date_trunc('month', ts)$$, $$ts >= '2024-03-31' AND ts < '2024-04-02'$$);
+SELECT range_start, range_end FROM cubeext.segments LIMIT 2 OFFSET 2;
+DROP CUBE c;
+
+-- Weeks do not roll up into months. A timestamp has no zone to mind.
+CREATE CUBE c FROM readings DIMENSIONS (date_trunc('week', local) AS week);
+SELECT grouped($$date_trunc('month', local)$$), grouped('extract(week FROM local)', $$local >= '2024-03-25'$$);
+DROP CUBE c;
+
+-- A bound is not taken out of a CASE, a subquery's test, or whatever guards it.
+SET TimeZone = 'UTC';
+DELETE FROM readings WHERE NOT isfinite(ts);
+INSERT INTO readings VALUES ('9999-12-31', NULL, 7);
+CREATE TABLE holidays AS SELECT date '2024-03-29' AS day, '' AS since;
+CREATE CUBE c FROM readings DIMENSIONS (date_trunc('day', ts) AS day, n) SEGMENT BY ts;
+SELECT source(query) FROM unnest(ARRAY[
+    'SELECT CASE (SELECT day FROM holidays) WHEN ts::date THEN 1 END, count(*) FROM readings GROUP BY 1',
+    $$SELECT count(*) FROM readings WHERE CASE timestamptz '2024-03-29' WHEN ts THEN true END$$,
+    'SELECT count(*) FROM readings WHERE ts::date IN (SELECT day FROM holidays)',
+    'SELECT max(day), (SELECT count(*) FROM readings WHERE ts >= max(day)) FROM holidays',
+    $$SELECT (SELECT count(*) FROM readings WHERE since = '' OR ts >= since::timestamptz) FROM holidays$$,
+    $$SELECT (SELECT count(*) FILTER (WHERE since = '' OR ts >= since::timestamptz) FROM readings) FROM holidays$$,
+    $$SELECT count(*) FILTER (WHERE ts >= date_trunc('days', now()) - interval '1 day') FROM readings$$,
+    'SELECT floor(extract(epoch FROM ts) / 86400)::bigint * 86400000000000, count(*) FROM readings WHERE n = 1 GROUP BY 1',
+    $$SELECT date_bin('1 month', ts, '2000-01-01'), count(*) FROM readings WHERE n = 9 GROUP BY 1$$]) query;
+
+-- A cursor's zone is that of its FETCH.
+BEGIN;
+DECLARE days CURSOR FOR SELECT ts::date, count(*) FROM readings WHERE ts < '2024-03-21' GROUP BY 1 ORDER BY 1;
+SET LOCAL TimeZone = 'Asia/Tokyo';
+FETCH ALL days;
+COMMIT;
