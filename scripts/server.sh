@@ -20,7 +20,7 @@ install_packages() {
 }
 
 install_build_packages() {
-	install_packages gcc make postgresql-15 postgresql-server-dev-15 libzstd-dev libkrb5-dev
+	install_packages gcc make postgresql-15 postgresql-server-dev-15 libzstd-dev libroaring-dev libkrb5-dev
 }
 
 # The server refuses to run as root.

@@ -34,6 +34,34 @@ CREATE TYPE cubeext.watch (
 CREATE FUNCTION cubeext.cube_scan(internal, VARIADIC "any") RETURNS SETOF record
     AS 'MODULE_PATHNAME', 'cubeext_cube_scan' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 1000;
 
+-- What a rewritten query calls above a CubeScan.
+
+CREATE TYPE cubeext.state;
+CREATE FUNCTION cubeext.state_in(cstring) RETURNS cubeext.state
+    AS 'MODULE_PATHNAME', 'cubeext_state_in' LANGUAGE C IMMUTABLE STRICT;
+CREATE FUNCTION cubeext.state_out(cubeext.state) RETURNS cstring
+    AS 'byteaout' LANGUAGE internal IMMUTABLE STRICT;
+CREATE TYPE cubeext.state (
+    INPUT = cubeext.state_in, OUTPUT = cubeext.state_out, ALIGNMENT = double, STORAGE = plain
+);
+
+CREATE FUNCTION cubeext.roll_up_step(internal, cubeext.state, cubeext.state, anyelement)
+    RETURNS internal AS 'MODULE_PATHNAME', 'cubeext_roll_up_step' LANGUAGE C IMMUTABLE;
+CREATE FUNCTION cubeext.roll_up_final(internal, cubeext.state, cubeext.state, anyelement)
+    RETURNS anyelement AS 'MODULE_PATHNAME', 'cubeext_roll_up_final' LANGUAGE C STABLE;
+CREATE AGGREGATE cubeext.roll_up(state cubeext.state, recipe cubeext.state, result anyelement) (
+    SFUNC = cubeext.roll_up_step, STYPE = internal, SSPACE = 8192,
+    FINALFUNC = cubeext.roll_up_final, FINALFUNC_EXTRA, FINALFUNC_MODIFY = READ_WRITE,
+    PARALLEL = RESTRICTED
+);
+
+CREATE FUNCTION cubeext.variance(count bigint, sum numeric, squares numeric, of_sample boolean,
+                                 deviation boolean) RETURNS numeric
+    AS 'MODULE_PATHNAME', 'cubeext_variance' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE FUNCTION cubeext.grouping_key(anyelement, integer) RETURNS anyelement
+    AS 'MODULE_PATHNAME', 'cubeext_grouping_key' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
 -- The catalogs are materialized views, which SQL cannot write and publications leave out.
 
 CREATE MATERIALIZED VIEW cubeext.manifests USING heap AS
@@ -66,6 +94,35 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- Aggregates
+
+CREATE FUNCTION cubeext.sketch_add(internal, anyelement) RETURNS internal
+    AS 'MODULE_PATHNAME', 'cubeext_sketch_add' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION cubeext.sketch_add(internal, anyelement, integer) RETURNS internal
+    AS 'MODULE_PATHNAME', 'cubeext_sketch_add' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION cubeext.sketch_combine(internal, internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'cubeext_sketch_combine' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION cubeext.sketch_serialize(internal) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'cubeext_sketch_serialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION cubeext.sketch_deserialize(bytea, internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'cubeext_sketch_deserialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION cubeext.sketch_estimate(internal) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'cubeext_sketch_estimate' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+
+CREATE AGGREGATE cubeext.approx_count_distinct(anyelement) (
+    SFUNC = cubeext.sketch_add, STYPE = internal, FINALFUNC = cubeext.sketch_estimate,
+    COMBINEFUNC = cubeext.sketch_combine, SERIALFUNC = cubeext.sketch_serialize,
+    DESERIALFUNC = cubeext.sketch_deserialize, PARALLEL = SAFE
+);
+CREATE AGGREGATE cubeext.approx_count_distinct(anyelement, "precision" integer) (
+    SFUNC = cubeext.sketch_add, STYPE = internal, FINALFUNC = cubeext.sketch_estimate,
+    COMBINEFUNC = cubeext.sketch_combine, SERIALFUNC = cubeext.sketch_serialize,
+    DESERIALFUNC = cubeext.sketch_deserialize, PARALLEL = SAFE
+);
+
+-- Default privileges must not take these away from queries.
+GRANT EXECUTE ON FUNCTION cubeext.roll_up, cubeext.variance, cubeext.grouping_key TO PUBLIC;
 
 -- Statements
 

@@ -87,9 +87,47 @@ combine_boxes(const Lane *lane, int64 *states, const uint32 *groups, const int64
 	}
 }
 
+/* A group that gets only one box never has it opened. */
+static void
+combine_open(const Lane *lane, int64 *states, const uint32 *groups, const int64 *input, int rows,
+			 StatePool *pool)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pool->context);
+
+	for (int i = 0; i < rows; i++)
+	{
+		int64 state = states[groups[i]];
+
+		if (input[i] == 0)
+			continue;
+		if (state == 0 && word_tag(input[i]) == WORD_BOX)
+		{
+			states[groups[i]] = (int64) box_copy((const Box *) input[i]);
+			continue;
+		}
+		if (state != 0 && word_tag(state) == WORD_BOX)
+		{
+			Box *only = (Box *) state;
+
+			state = lane->open->absorb(lane->merge_argument, 0, state, pool);
+			pfree(only);
+		}
+		states[groups[i]] = lane->open->absorb(lane->merge_argument, state, input[i], pool);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+void
+lane_close(const Lane *lane, int64 *states, int rows, StatePool *pool)
+{
+	for (int i = 0; i < rows; i++)
+		if (word_tag(states[i]) != WORD_BOX)
+			states[i] = (int64) lane->open->close(lane->merge_argument, states[i], pool);
+}
+
 vectorized void
 lane_combine(const Lane *lane, int64 *restrict states, const uint32 *restrict groups,
-			 const int64 *restrict input, int rows, MemoryContext boxes)
+			 const int64 *restrict input, int rows, StatePool *pool)
 {
 	switch (lane->op)
 	{
@@ -107,7 +145,10 @@ lane_combine(const Lane *lane, int64 *restrict states, const uint32 *restrict gr
 				states[groups[i]] = Max(states[groups[i]], input[i]);
 			break;
 		case LANE_BOX:
-			combine_boxes(lane, states, groups, input, rows, boxes);
+			if (lane->open != NULL)
+				combine_open(lane, states, groups, input, rows, pool);
+			else
+				combine_boxes(lane, states, groups, input, rows, pool->context);
 			break;
 	}
 }

@@ -26,11 +26,53 @@ typedef enum LaneOp
 /* Merges two boxes. Returns either of them, or a new one in the current context. */
 typedef const Box *(*BoxMerge)(void *argument, const Box *state, const Box *input);
 
+/* Where the states of some groups live. */
+typedef struct StatePool
+{
+	MemoryContext context;
+	Size malloced; /* beside it, and freed with it */
+} StatePool;
+
+/*
+ * For boxes too large to make anew at each merge. While it is combined, such a
+ * lane may also hold a bare input, or a state that changes in place.
+ */
+typedef enum WordTag
+{
+	WORD_BOX,
+	WORD_INPUT,
+	WORD_OPEN,
+	WORD_TAG_BITS = 2
+} WordTag;
+
+static inline WordTag
+word_tag(int64 word)
+{
+	return (WordTag) (word & ((1 << WORD_TAG_BITS) - 1));
+}
+
+static inline void *
+word_pointer(int64 word)
+{
+	return (void *) (word - word_tag(word));
+}
+
+typedef struct OpenMethods
+{
+	/* The input is bare or a box. The state is zero, or what this returned before. */
+	int64 (*absorb)(void *argument, int64 state, int64 input, StatePool *pool);
+
+	/* Gives a box in the current context, or NULL. The state is spent. */
+	const Box *(*close)(void *argument, int64 state, StatePool *pool);
+} OpenMethods;
+
 typedef struct Lane
 {
 	LaneOp op;
 	BoxMerge merge;
+	const OpenMethods *open; /* in place of that */
 	void *merge_argument;
+	bool has_roster; /* see member_set.h */
 } Lane;
 
 typedef struct RowShape
@@ -38,6 +80,7 @@ typedef struct RowShape
 	int nkeys;
 	int nlanes;
 	const Lane *lanes;
+	int nrosters;
 } RowShape;
 
 typedef struct Batch
@@ -81,9 +124,12 @@ extern int batch_compare(const Batch *batch, int row, const uint32 *codes, int n
 extern int batch_lower_bound(const Batch *batch, const uint32 *codes, int nkeys);
 extern void batch_row_keys(const Batch *batch, int row, int nkeys, uint32 *codes);
 
-/* Combines input[i] into states[groups[i]]. Boxes are kept in the given context. */
+/* Combines input[i] into states[groups[i]]. */
 extern void lane_combine(const Lane *lane, int64 *states, const uint32 *groups, const int64 *input,
-						 int rows, MemoryContext boxes);
+						 int rows, StatePool *pool);
+
+/* Turns the states of a lane with OpenMethods into boxes, in the current context. */
+extern void lane_close(const Lane *lane, int64 *states, int rows, StatePool *pool);
 
 extern void gather_codes(uint32 *out, const uint32 *table, const uint32 *positions, int rows);
 extern void gather_words(int64 *out, const int64 *table, const uint32 *positions, int rows);

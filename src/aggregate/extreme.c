@@ -68,7 +68,24 @@ finish_word(const Accumulator *accumulator, const int64 *state, int64 inputs)
 	return (Datum) word;
 }
 
-const AccumulatorKind word_extreme_accumulator = {1, {LANE_MAX}, load_words, finish_word};
+/* For a float, -0 and 0 are equal but have different words. */
+static bool
+approximate_words(const Accumulator *accumulator, const int64 *const *lanes, int rows,
+				  double *values)
+{
+	bool is_float = accumulator->type.oid == FLOAT8OID || accumulator->type.oid == FLOAT4OID;
+
+	for (int i = 0; i < rows; i++)
+	{
+		int64 word = orient(accumulator, lane_word(accumulator, lanes, 0, i));
+
+		values[i] = is_float ? lane_to_float(flip_negative(word)) : (double) word;
+	}
+	return true;
+}
+
+const AccumulatorKind word_extreme_accumulator = {
+	1, {LANE_MAX}, load_words, finish_word, .approximate = approximate_words};
 
 /* Any other type is boxed, and compared by its default B-tree operator class. */
 
@@ -160,5 +177,19 @@ finish_decimal(const Accumulator *accumulator, const int64 *state, int64 inputs)
 							   finish_box(accumulator, state + 1, inputs));
 }
 
-const AccumulatorKind decimal_extreme_accumulator = {
-	2, {LANE_MAX, LANE_BOX}, load_decimals, finish_decimal, merge_boxes};
+static bool
+approximate_decimals(const Accumulator *accumulator, const int64 *const *lanes, int rows,
+					 double *values)
+{
+	for (int i = 0; i < rows; i++)
+		values[i] =
+			(double) (orient(accumulator, lane_word(accumulator, lanes, 0, i)) >> SCALE_BITS);
+	return lanes[1] == NULL;
+}
+
+const AccumulatorKind decimal_extreme_accumulator = {2,
+													 {LANE_MAX, LANE_BOX},
+													 load_decimals,
+													 finish_decimal,
+													 merge_boxes,
+													 .approximate = approximate_decimals};

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "aggregate/member_set.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -25,7 +26,7 @@ struct Groups
 	RowShape shape;
 	Size memory_limit;
 	MemoryContext context;
-	MemoryContext boxes;
+	StatePool pool;
 
 	uint32 count;
 	uint32 capacity;
@@ -47,6 +48,7 @@ struct Groups
 	uint32 *order;
 	uint32 position;
 	Batch *output;
+	MemoryContext closed; /* its boxes that were open states; NULL until there are any */
 
 	/* Scratch space for a batch */
 	int scratch_rows;
@@ -88,7 +90,7 @@ groups_create(const RowShape *shape, Size memory)
 	groups->shape = *shape;
 	groups->memory_limit = memory;
 	groups->context = context;
-	groups->boxes = AllocSetContextCreate(context, "cubeext boxes", 0, 1024, 262144);
+	groups->pool.context = AllocSetContextCreate(context, "cubeext boxes", 0, 1024, 262144);
 	groups->states = palloc0_array(int64 *, shape->nlanes);
 	groups->keys = palloc(0);
 	groups->output = batch_create(shape);
@@ -456,7 +458,7 @@ groups_add(Groups *groups, const Batch *batch)
 		for (uint32 group = first_new; group < count; group++)
 			states[group] = identity;
 		if (batch->lanes[l] != NULL)
-			lane_combine(lane, states, ids, batch->lanes[l], batch->rows, groups->boxes);
+			lane_combine(lane, states, ids, batch->lanes[l], batch->rows, &groups->pool);
 	}
 }
 
@@ -475,7 +477,8 @@ groups_memory(const Groups *groups)
 	Size index = groups->cells ? sizeof(uint32) * (Size) groups->cell_count
 							   : sizeof(uint64) * 5 / 2 * groups->count;
 
-	return per_group * groups->count + index + MemoryContextMemAllocated(groups->boxes, false);
+	return per_group * groups->count + index +
+		   MemoryContextMemAllocated(groups->pool.context, true) + groups->pool.malloced;
 }
 
 bool
@@ -503,6 +506,15 @@ groups_mark_codes(const Groups *groups, int key, uint32 cardinality, bool *used)
 	}
 }
 
+void
+groups_mark_members(const Groups *groups, int roster, bool *used)
+{
+	const int64 *states = groups->states[roster_lane(&groups->shape, roster)];
+
+	for (uint32 group = 0; states != NULL && group < groups->count; group++)
+		member_set_mark(states[group], used);
+}
+
 /* A word at a time keeps the loop short, and so more cache misses in flight. */
 static void
 gather_wide_keys(uint64 *restrict out, const uint64 *keys, Size nwords, const uint32 *ids, int rows)
@@ -510,6 +522,19 @@ gather_wide_keys(uint64 *restrict out, const uint64 *keys, Size nwords, const ui
 	for (Size w = 0; w < nwords; w++)
 		for (int i = 0; i < rows; i++)
 			out[i * nwords + w] = keys[ids[i] * nwords + w];
+}
+
+static void
+close_states(Groups *groups, int lane, int64 *words, int rows)
+{
+	if (groups->closed == NULL)
+		groups->closed =
+			AllocSetContextCreate(groups->context, "cubeext closed states", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContext caller = MemoryContextSwitchTo(groups->closed);
+
+	lane_close(&groups->shape.lanes[lane], words, rows, &groups->pool);
+	MemoryContextSwitchTo(caller);
 }
 
 const Batch *
@@ -536,13 +561,18 @@ groups_next(Groups *groups)
 	else
 		gather_wide_keys(groups->scratch_keys, groups->keys, nwords, ids, rows);
 	unpack_all(groups, groups->scratch_keys, rows);
+	if (groups->closed != NULL)
+		MemoryContextReset(groups->closed);
 	for (int l = 0; l < groups->shape.nlanes; l++)
 	{
 		int64 *words = groups->scratch_words + (Size) l * groups->scratch_rows;
 
 		groups->output->lanes[l] = groups->states[l] ? words : NULL;
-		if (groups->states[l] != NULL)
-			gather_words(words, groups->states[l], ids, rows);
+		if (groups->states[l] == NULL)
+			continue;
+		gather_words(words, groups->states[l], ids, rows);
+		if (groups->shape.lanes[l].open != NULL)
+			close_states(groups, l, words, rows);
 	}
 	groups->position += rows;
 	groups->output->rows = rows;
@@ -560,5 +590,6 @@ groups_reset(Groups *groups)
 		memset(groups->slots, 0, sizeof(uint64) << groups->slot_bits);
 	groups->order = release(groups->order);
 	groups->count = groups->position = 0;
-	MemoryContextReset(groups->boxes);
+	MemoryContextReset(groups->pool.context);
+	groups->pool.malloced = 0;
 }

@@ -29,6 +29,7 @@ extern bool groups_full(const Groups *groups);
 
 /* Sets used[code] for each code of the key that is in some group. */
 extern void groups_mark_codes(const Groups *groups, int key, uint32 cardinality, bool *used);
+extern void groups_mark_members(const Groups *groups, int roster, bool *used);
 
 /* Before sorting: key i becomes the former key order[i], with codes mapped by recodes[i]. */
 extern void groups_recode(Groups *groups, const int *order, uint32 *const *recodes,

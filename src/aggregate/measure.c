@@ -4,18 +4,16 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "catalog/pg_aggregate.h"
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
+#include <math.h>
+
 #include "nodes/nodeFuncs.h"
-#include "parser/parse_func.h"
-#include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
+#include "aggregate/formula.h"
 #include "aggregate/measure.h"
+#include "aggregate/transition.h"
 
 static const AccumulatorKind *const kinds[ACCUMULATOR_KINDS] = {
 	[ACCUMULATE_ROWS] = &rows_accumulator,
@@ -26,93 +24,40 @@ static const AccumulatorKind *const kinds[ACCUMULATOR_KINDS] = {
 	[ACCUMULATE_WORD_EXTREME] = &word_extreme_accumulator,
 	[ACCUMULATE_DECIMAL_EXTREME] = &decimal_extreme_accumulator,
 	[ACCUMULATE_BOXED_EXTREME] = &boxed_extreme_accumulator,
+	[ACCUMULATE_DISTINCT_WORDS] = &distinct_words_accumulator,
+	[ACCUMULATE_DISTINCT_IMAGES] = &distinct_values_accumulator,
+	[ACCUMULATE_DISTINCT_VALUES] = &distinct_values_accumulator,
+	[ACCUMULATE_TRANSITION] = &transition_accumulator,
 };
 
-static const char *const function_names[MEASURE_UNSUPPORTED] = {"count", "sum", "avg", "min",
-																"max"};
-
-static Expr *
-call_argument(const Aggref *call)
-{
-	return call->args == NIL ? NULL : linitial_node(TargetEntry, call->args)->expr;
-}
-
-/* ACCUMULATOR_KINDS if the type has no sum here. */
 static AccumulatorKindId
 sum_kind(Oid type)
 {
 	if (type == INT2OID || type == INT4OID)
 		return ACCUMULATE_INTEGER_SUM;
-	if (type == INT8OID || type == NUMERICOID)
-		return ACCUMULATE_DECIMAL_SUM;
-	return type == FLOAT4OID || type == FLOAT8OID ? ACCUMULATE_FLOAT_SUM : ACCUMULATOR_KINDS;
+	return is_float(type) ? ACCUMULATE_FLOAT_SUM : ACCUMULATE_DECIMAL_SUM;
+}
+
+static AccumulatorSpec
+distinct_spec(const Expr *argument)
+{
+	AccumulatorSpec spec = {.kind = ACCUMULATE_DISTINCT_VALUES,
+							.type = getBaseType(exprType((const Node *) argument)),
+							.collation = exprCollation((const Node *) argument)};
+	ValueType type = value_type(spec.type);
+
+	if (spec.type == NUMERICOID || image_decides_equality((const Node *) argument))
+		spec.kind = type.by_value && type.length <= 4 ? ACCUMULATE_DISTINCT_WORDS
+													  : ACCUMULATE_DISTINCT_IMAGES;
+	return spec;
 }
 
 static AccumulatorKindId
 extreme_kind(Oid type)
 {
-	if (image_decides_order(type) || type == FLOAT4OID || type == FLOAT8OID)
+	if (image_decides_order(type) || is_float(type))
 		return ACCUMULATE_WORD_EXTREME;
 	return type == NUMERICOID ? ACCUMULATE_DECIMAL_EXTREME : ACCUMULATE_BOXED_EXTREME;
-}
-
-MeasureFunction
-aggregate_function(const Aggref *call)
-{
-	char *name = call->aggfnoid < FirstGenbkiObjectId ? get_func_name(call->aggfnoid) : NULL;
-
-	for (int function = 0; name != NULL && function < MEASURE_UNSUPPORTED; function++)
-		if (strcmp(name, function_names[function]) == 0)
-			return function;
-	return MEASURE_UNSUPPORTED;
-}
-
-MeasureFunction
-measure_function(const Aggref *call)
-{
-	MeasureFunction function = aggregate_function(call);
-
-	if (call->aggdistinct != NIL || call->aggorder != NIL || call->aggfilter != NULL ||
-		call->agglevelsup != 0)
-		return MEASURE_UNSUPPORTED;
-	if ((function == MEASURE_SUM || function == MEASURE_AVG) &&
-		sum_kind(exprType((Node *) call_argument(call))) == ACCUMULATOR_KINDS)
-		return MEASURE_UNSUPPORTED;
-	return function;
-}
-
-Aggref *
-make_measure_call(MeasureFunction function, Expr *argument)
-{
-	Aggref *call = makeNode(Aggref);
-
-	call->aggfnoid = argument ? F_COUNT_ANY : F_COUNT_;
-	if (argument != NULL)
-	{
-		Oid type = exprType((Node *) argument);
-		List *name =
-			list_make2(makeString("pg_catalog"), makeString(pstrdup(function_names[function])));
-
-		if (function != MEASURE_COUNT)
-			call->aggfnoid = LookupFuncName(name, 1, &type, false);
-		call->aggargtypes = list_make1_oid(type);
-		call->args = list_make1(makeTargetEntry(argument, 1, NULL, false));
-		call->inputcollid = exprCollation((Node *) argument);
-	}
-	call->aggtype = get_func_rettype(call->aggfnoid);
-	call->aggstar = argument == NULL;
-	call->aggkind = AGGKIND_NORMAL;
-	call->aggno = call->aggtransno = call->location = -1;
-	return call;
-}
-
-Aggref *
-make_wide_sum(Expr *argument)
-{
-	if (exprType((Node *) argument) == FLOAT4OID)
-		argument = (Expr *) makeFuncExpr(F_FLOAT8_FLOAT4, FLOAT8OID, list_make1(argument),
-										 InvalidOid, InvalidOid, COERCE_EXPLICIT_CAST);
-	return make_measure_call(MEASURE_SUM, argument);
 }
 
 void
@@ -125,13 +70,15 @@ layout_add_accumulator(StateLayout *layout, const AccumulatorSpec *spec, Expr *a
 	accumulator->kind = kind;
 	accumulator->argument = argument;
 	accumulator->first_lane = layout->nlanes;
+	accumulator->roster = kind->roster_values ? layout->nrosters++ : -1;
 	accumulator->context = CurrentMemoryContext;
 	if (OidIsValid(spec->type))
 		accumulator->type = value_type(spec->type);
 	layout->accumulators = lappend(layout->accumulators, accumulator);
 	layout->lanes = repalloc_array(layout->lanes, Lane, layout->nlanes + kind->nlanes);
 	for (int i = 0; i < kind->nlanes; i++)
-		layout->lanes[layout->nlanes++] = (Lane){kind->ops[i], kind->merge, accumulator};
+		layout->lanes[layout->nlanes++] =
+			(Lane){kind->ops[i], kind->merge, kind->open, accumulator, accumulator->roster >= 0};
 }
 
 StateLayout *
@@ -190,12 +137,25 @@ layout_negate(const StateLayout *layout, Batch *batch)
 	}
 }
 
+static bool
+same_input(const AccumulatorSpec *spec, const Expr *a, const Expr *b)
+{
+	const Aggref *left = (const Aggref *) a;
+	const Aggref *right = (const Aggref *) b;
+
+	return spec->kind == ACCUMULATE_TRANSITION
+			   ? equal(left->args, right->args) && equal(left->aggfilter, right->aggfilter)
+			   : equal(a, b);
+}
+
 static int
 find_accumulator(const StateLayout *layout, const AccumulatorSpec *spec, const Expr *argument)
 {
 	foreach_ptr(Accumulator, other, layout->accumulators)
 		if (other->spec.kind == spec->kind && other->spec.is_min == spec->is_min &&
-			other->spec.collation == spec->collation && equal(other->argument, argument))
+			other->spec.collation == spec->collation &&
+			other->spec.transition == spec->transition &&
+			same_input(spec, other->argument, argument))
 			return foreach_current_index(other);
 	return -1;
 }
@@ -206,6 +166,13 @@ layout_find(const StateLayout *layout, const Accumulator *wanted)
 	int number = find_accumulator(layout, &wanted->spec, wanted->argument);
 
 	return number < 0 ? NULL : layout_accumulator(layout, number);
+}
+
+void
+layout_take_identities(StateLayout *layout, const StateLayout *other)
+{
+	foreach_ptr(Accumulator, accumulator, layout->accumulators)
+		accumulator->spec.identity = layout_find(other, accumulator)->spec.identity;
 }
 
 static int16
@@ -224,32 +191,72 @@ layout_add_measure(StateLayout *layout, const Aggref *call)
 {
 	Measure measure = {measure_function(call), -1, -1, call->aggtype};
 	Expr *argument = call_argument(call);
-	Expr *counted = argument;
+	AccumulatorSpec spec = {.type = exprType((Node *) argument)};
 
+	if (measure.function == MEASURE_TRANSITION)
+	{
+		transition_describe(call, &spec);
+		measure.aggregate = call->aggfnoid;
+		measure.value = need_accumulator(layout, spec, (Expr *) call);
+		return measure;
+	}
+	if (measure.function == MEASURE_DISTINCT)
+	{
+		measure.value = need_accumulator(layout, distinct_spec(argument), argument);
+		return measure;
+	}
 	if (argument == NULL || (measure.function == MEASURE_COUNT && IsA(argument, Const) &&
 							 !((Const *) argument)->constisnull))
 		return measure;
-
-	Oid type = exprType((Node *) argument);
-
-	/* max(varchar) relabels its argument and count(varchar) does not; the NULLs are the same. */
-	while (IsA(counted, RelabelType))
-		counted = ((RelabelType *) counted)->arg;
-	measure.nulls = need_accumulator(layout, (AccumulatorSpec){.kind = ACCUMULATE_NULLS}, counted);
-
+	measure.nulls = need_accumulator(layout, (AccumulatorSpec){.kind = ACCUMULATE_NULLS},
+									 nullness_source(argument));
+	if (measure.function == MEASURE_COUNT)
+		return measure;
 	if (measure.function == MEASURE_SUM || measure.function == MEASURE_AVG)
-		measure.value = need_accumulator(
-			layout, (AccumulatorSpec){.kind = sum_kind(type), .type = type}, argument);
-	else if (measure.function != MEASURE_COUNT)
-	{
-		AccumulatorSpec spec = {.kind = extreme_kind(type),
-								.is_min = measure.function == MEASURE_MIN,
-								.type = type,
-								.collation = call->inputcollid};
-
-		measure.value = need_accumulator(layout, spec, argument);
-	}
+		spec.kind = sum_kind(spec.type);
+	else
+		spec = (AccumulatorSpec){.kind = extreme_kind(spec.type),
+								 .is_min = measure.function == MEASURE_MIN,
+								 .type = spec.type,
+								 .collation = call->inputcollid};
+	measure.value = need_accumulator(layout, spec, argument);
 	return measure;
+}
+
+List *
+accumulator_inputs(const Accumulator *accumulator)
+{
+	if (accumulator->spec.kind != ACCUMULATE_TRANSITION)
+		return accumulator->argument ? list_make1(accumulator->argument) : NIL;
+
+	Expr *filter = castNode(Aggref, accumulator->argument)->aggfilter;
+	List *inputs = NIL;
+
+	foreach_ptr(TargetEntry, entry, ((Aggref *) accumulator->argument)->args)
+		inputs = lappend(inputs, filter ? make_choice(filter, entry->expr, NULL) : entry->expr);
+	return filter ? lappend(inputs, filter) : inputs;
+}
+
+void
+accumulator_load(const Accumulator *accumulator, const Vector *inputs, RosterEncoder encoder,
+				 Batch *batch)
+{
+	const int64 **lanes = batch->lanes + accumulator->first_lane;
+
+	if (accumulator->roster < 0)
+	{
+		accumulator->kind->load(accumulator, inputs, batch->rows, lanes);
+		return;
+	}
+
+	Vector values = accumulator->kind->roster_values(accumulator, inputs, batch->rows);
+	uint32 codes[BATCH_ROWS];
+	Datum wide_codes[BATCH_ROWS];
+
+	encoder.encode(encoder.argument, accumulator->roster, &values, batch->rows, codes);
+	for (int i = 0; i < batch->rows; i++)
+		wide_codes[i] = codes[i];
+	accumulator->kind->load(accumulator, (Vector[]){*inputs, {wide_codes}}, batch->rows, lanes);
 }
 
 static Datum
@@ -258,12 +265,33 @@ finish_accumulator(const Accumulator *accumulator, const Batch *batch, int row, 
 	int64 state[MAX_ACCUMULATOR_LANES];
 
 	for (int i = 0; i < accumulator->kind->nlanes; i++)
-	{
-		const int64 *lane = batch->lanes[accumulator->first_lane + i];
-
-		state[i] = lane ? lane[row] : lane_identity(accumulator->kind->ops[i]);
-	}
+		state[i] = lane_word(accumulator, batch->lanes + accumulator->first_lane, i, row);
 	return accumulator->kind->finish(accumulator, state, inputs);
+}
+
+static inline int64
+count_inputs(const StateLayout *layout, Measure measure, const Batch *batch, int row)
+{
+	const int64 *nulls = measure.nulls < 0
+							 ? NULL
+							 : batch->lanes[layout_accumulator(layout, measure.nulls)->first_lane];
+
+	return batch_row_count(batch, row) - (nulls ? nulls[row] : 0);
+}
+
+static Datum
+finish_state(const Accumulator *accumulator, Measure measure, const Batch *batch, int row,
+			 bool *isnull)
+{
+	int64 word = lane_word(accumulator, batch->lanes + accumulator->first_lane, 0, row);
+
+	if (measure.function == MEASURE_TRANSITION)
+		return transition_finish(accumulator, measure.aggregate, measure.type, (const Box *) word,
+								 isnull);
+	*isnull = measure.function == MEASURE_PARTIAL && word == 0;
+	if (measure.function == MEASURE_DISTINCT)
+		return accumulator->kind->finish(accumulator, &word, 0);
+	return *isnull ? (Datum) 0 : roll_up_state((const Box *) word);
 }
 
 static Datum
@@ -281,11 +309,11 @@ Datum
 measure_finish(const StateLayout *layout, Measure measure, const Batch *batch, int row,
 			   bool *isnull)
 {
-	int64 count = batch_row_count(batch, row);
+	if (measure.function >= MEASURE_DISTINCT)
+		return finish_state(layout_accumulator(layout, measure.value), measure, batch, row, isnull);
 
-	if (measure.nulls >= 0)
-		count -= DatumGetInt64(
-			finish_accumulator(layout_accumulator(layout, measure.nulls), batch, row, 0));
+	int64 count = count_inputs(layout, measure, batch, row);
+
 	/* Only a segment of changes, read on its own, can have fewer than none. */
 	*isnull = count <= 0 && measure.function != MEASURE_COUNT;
 	if (count <= 0 || measure.function == MEASURE_COUNT)
@@ -299,4 +327,33 @@ measure_finish(const StateLayout *layout, Measure measure, const Batch *batch, i
 	if (measure.function == MEASURE_SUM && measure.type == FLOAT4OID)
 		return DirectFunctionCall1(dtof, value);
 	return value;
+}
+
+bool
+measure_approximate(const StateLayout *layout, Measure measure, const Batch *batch, double if_null,
+					double *values)
+{
+	const Accumulator *accumulator = layout_accumulator(layout, Max(measure.value, 0));
+
+	if (measure.function != MEASURE_COUNT &&
+		(accumulator->kind->approximate == NULL ||
+		 !accumulator->kind->approximate(accumulator, batch->lanes + accumulator->first_lane,
+										 batch->rows, values)))
+		return false;
+	for (int i = 0; measure.function != MEASURE_DISTINCT && i < batch->rows; i++)
+	{
+		double count = (double) count_inputs(layout, measure, batch, i);
+
+		if (measure.function == MEASURE_COUNT)
+			values[i] = count;
+		else if (count <= 0)
+			values[i] = if_null;
+		else if (isnan(values[i]))
+			values[i] = INFINITY;
+		else if (measure.function == MEASURE_AVG)
+			values[i] /= count;
+		else if (measure.type == FLOAT4OID)
+			values[i] = (float4) values[i];
+	}
+	return true;
 }

@@ -6,19 +6,9 @@
 #define CUBEEXT_MEASURE_H
 
 #include "aggregate/accumulator.h"
+#include "aggregate/call.h"
 
 #define MAX_MEASURES 256
-
-/* Segments store these numbers: only append. */
-typedef enum MeasureFunction
-{
-	MEASURE_COUNT,
-	MEASURE_SUM,
-	MEASURE_AVG,
-	MEASURE_MIN,
-	MEASURE_MAX,
-	MEASURE_UNSUPPORTED
-} MeasureFunction;
 
 /* Stored in segments and plans. The accumulators are numbers in a StateLayout, or -1. */
 typedef struct Measure
@@ -26,7 +16,8 @@ typedef struct Measure
 	int32 function;
 	int16 value;
 	int16 nulls;
-	Oid type; /* of the result */
+	Oid type;	   /* of the result */
+	Oid aggregate; /* for a transition state */
 } Measure;
 
 /* The accumulators of a group, and their lanes. The first counts the rows. */
@@ -35,23 +26,12 @@ typedef struct StateLayout
 	List *accumulators;
 	int nlanes;
 	Lane *lanes;
+	int nrosters;
 } StateLayout;
-
-/* Which built-in aggregate is called, whatever the call's modifiers. */
-extern MeasureFunction aggregate_function(const Aggref *call);
-
-/* The same, but MEASURE_UNSUPPORTED unless accumulators can compute this very call. */
-extern MeasureFunction measure_function(const Aggref *call);
-
-/* A call of the built-in aggregate, with the result type that the parser would give it. */
-extern Aggref *make_measure_call(MeasureFunction function, Expr *argument);
-
-/* The same for sum, but of a real in double precision, as avg() and our own sums add it up. */
-extern Aggref *make_wide_sum(Expr *argument);
 
 extern StateLayout *layout_create(void);
 
-/* Adds whichever accumulators a supported call needs and the layout lacks. */
+/* Adds whichever accumulators one of call_parts() needs and the layout lacks. */
 extern Measure layout_add_measure(StateLayout *layout, const Aggref *call);
 extern void layout_add_accumulator(StateLayout *layout, const AccumulatorSpec *spec,
 								   Expr *argument);
@@ -70,6 +50,9 @@ extern const Accumulator *layout_find_identity(const StateLayout *layout,
 /* The accumulator that computes the same as another layout's, or NULL. */
 extern const Accumulator *layout_find(const StateLayout *layout, const Accumulator *wanted);
 
+/* The other must have all its accumulators. */
+extern void layout_take_identities(StateLayout *layout, const StateLayout *other);
+
 static inline Accumulator *
 layout_accumulator(const StateLayout *layout, int number)
 {
@@ -79,8 +62,22 @@ layout_accumulator(const StateLayout *layout, int number)
 static inline RowShape
 layout_shape(const StateLayout *layout, int nkeys)
 {
-	return (RowShape){nkeys, layout->nlanes, layout->lanes};
+	return (RowShape){nkeys, layout->nlanes, layout->lanes, layout->nrosters};
 }
+
+/* The expressions that it is loaded from. */
+extern List *accumulator_inputs(const Accumulator *accumulator);
+
+/* Gives codes to some of a roster's values. A NULL may get any. */
+typedef struct RosterEncoder
+{
+	void (*encode)(void *argument, int roster, const Vector *values, int rows, uint32 *codes);
+	void *argument;
+} RosterEncoder;
+
+/* Sets its lanes of the batch, from a Vector for each input. Allocates in the current context. */
+extern void accumulator_load(const Accumulator *accumulator, const Vector *inputs,
+							 RosterEncoder encoder, Batch *batch);
 
 /* How many fact rows a row stands for. */
 static inline int64
@@ -92,5 +89,14 @@ batch_row_count(const Batch *batch, int row)
 /* The aggregate's result for one row. It may point into the batch. */
 extern Datum measure_finish(const StateLayout *layout, Measure measure, const Batch *batch, int row,
 							bool *isnull);
+
+/* Numbers in the order of a batch's results, up to rounding. False if they cannot be had. */
+extern bool measure_approximate(const StateLayout *layout, Measure measure, const Batch *batch,
+								double if_null, double *values);
+
+/* roll_up.c. Values of type cubeext.state: a lane's box, and what cubeext.roll_up() makes of such.
+ */
+extern Datum roll_up_state(const Box *box);
+extern Datum roll_up_recipe(const StateLayout *layout, Measure measure);
 
 #endif

@@ -26,13 +26,13 @@ Datum
 unpack_other(StringInfo in, int tag)
 {
 	const char *data = in->data + in->cursor;
-	uint32 header;
+	varattrib_4b header = {0};
 
 	if (tag == PACKED_VARLENA && VARATT_IS_1B(data))
 		return PointerGetDatum(pq_getmsgbytes(in, (int) VARSIZE_ANY(data)));
 
 	/* Anything but a short varlena has to be aligned. */
-	memcpy(&header, data, sizeof(header));
+	memcpy(&header, data, VARHDRSZ);
 
 	int size =
 		(int) (tag == PACKED_VARLENA ? VARSIZE_4B(&header) : pq_getmsgint(in, sizeof(int16)));

@@ -28,8 +28,21 @@ finish_integers(const Accumulator *accumulator, const int64 *state, int64 inputs
 	return Int64GetDatum(state[0]);
 }
 
-const AccumulatorKind integer_sum_accumulator = {
-	1, {LANE_ADD}, load_integers, finish_integers, .subtracts = true};
+static bool
+approximate_integers(const Accumulator *accumulator, const int64 *const *lanes, int rows,
+					 double *values)
+{
+	for (int i = 0; i < rows; i++)
+		values[i] = (double) lane_word(accumulator, lanes, 0, i);
+	return true;
+}
+
+const AccumulatorKind integer_sum_accumulator = {1,
+												 {LANE_ADD},
+												 load_integers,
+												 finish_integers,
+												 .subtracts = true,
+												 .approximate = approximate_integers};
 
 /*
  * bigint and numeric are cut into limbs of nine digits, which add up without
@@ -202,6 +215,26 @@ finish_decimals(const Accumulator *accumulator, const int64 *state, int64 inputs
 	return NumericGetDatum(rest ? rest_add_to(rest, sum, Max(scale, rest_scale)) : sum);
 }
 
+/* The limbs may cancel, so they are added up exactly. */
+static bool
+approximate_decimals(const Accumulator *accumulator, const int64 *const *lanes, int rows,
+					 double *values)
+{
+	if (lanes[LANE_FINE_FRACTION] != NULL || lanes[LANE_TOP] != NULL || lanes[LANE_REST] != NULL)
+		return false;
+	if (lanes[LANE_FRACTION] == NULL && lanes[LANE_HIGH] == NULL)
+		return approximate_integers(accumulator, lanes + LANE_UNITS, rows, values);
+	for (int i = 0; i < rows; i++)
+	{
+		int128 sum = 0;
+
+		for (int lane = LANE_HIGH; lane >= LANE_FRACTION; lane--)
+			sum = sum * LIMB + lane_word(accumulator, lanes, lane, i);
+		values[i] = (double) sum / (double) LIMB;
+	}
+	return true;
+}
+
 const AccumulatorKind decimal_sum_accumulator = {
 	.nlanes = DECIMAL_LANES,
 	.ops = {[LANE_REST] = LANE_BOX}, /* the others add */
@@ -211,6 +244,7 @@ const AccumulatorKind decimal_sum_accumulator = {
 	.subtracts = true,
 	.negate = rest_negate,
 	.load_totals = load_decimal_totals,
+	.approximate = approximate_decimals,
 };
 
 /* Floats also count their NaNs and infinities, to tell those from an overflow. */
@@ -255,5 +289,18 @@ finish_floats(const Accumulator *accumulator, const int64 *state, int64 inputs)
 	return Float8GetDatum(lane_to_float(state[0]));
 }
 
-const AccumulatorKind float_sum_accumulator = {
-	2, {LANE_FLOAT_ADD, LANE_ADD}, load_floats, finish_floats, .load_totals = load_float_totals};
+static bool
+approximate_floats(const Accumulator *accumulator, const int64 *const *lanes, int rows,
+				   double *values)
+{
+	for (int i = 0; i < rows; i++)
+		values[i] = lane_to_float(lane_word(accumulator, lanes, 0, i));
+	return true;
+}
+
+const AccumulatorKind float_sum_accumulator = {2,
+											   {LANE_FLOAT_ADD, LANE_ADD},
+											   load_floats,
+											   finish_floats,
+											   .load_totals = load_float_totals,
+											   .approximate = approximate_floats};

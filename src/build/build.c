@@ -90,7 +90,7 @@ build_layer(const Scanned *scanned, Range range, Split *splits, int count)
 		summary_add(&build.layer.summary, &splits[i].summary);
 		rows += splits[i].run.rows;
 	}
-	build.layer.complete = scanned->entries == NULL || rows >= FEW_LAYER_ROWS;
+	build.layer.complete = (int16) (scanned->entries == NULL || rows >= FEW_LAYER_ROWS);
 	memcpy(build.order, scanned->splits->order.keys, sizeof(build.order));
 
 	team_begin_step(team, PHASE_DICTIONARIES, dimset_size(cube_base_keys(cube)));

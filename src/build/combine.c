@@ -182,7 +182,8 @@ merge_input_dictionaries(LayerBuild *build, List *inputs)
 	foreach_ptr(OpenSegment, input, inputs)
 	{
 		const Segment *segment = input->segment;
-		DictionaryRef *dictionaries = palloc_array(DictionaryRef, build->segment.nkeys);
+		DictionaryRef *dictionaries =
+			palloc_array(DictionaryRef, segment_dictionaries(&build->segment));
 		LayerInput *described = palloc0_object(LayerInput);
 		int *lanes = palloc_array(int, build->cube->layout->nlanes);
 
@@ -195,6 +196,10 @@ merge_input_dictionaries(LayerBuild *build, List *inputs)
 			described->keys[key] = segment_find_key(segment, build->segment.keys[key].identity);
 			dictionaries[key] = segment->keys[described->keys[key]].dictionary;
 		}
+		foreach_ptr(Accumulator, accumulator, build->cube->layout->accumulators)
+			if (accumulator->roster >= 0)
+				dictionaries[build->segment.nkeys + accumulator->roster] =
+					segment->keys[segment_find_roster(segment, accumulator)].dictionary;
 		segment_map_lanes(segment, build->cube->layout, lanes);
 		described->lanes =
 			store_put(build->team->leader.spill, lanes, sizeof(int) * build->cube->layout->nlanes);

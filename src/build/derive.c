@@ -41,6 +41,8 @@ split_source(const Participant *self, const CuboidWork *work, int number, const 
 
 	for (int k = 0; k < shape->rows.nkeys; k++)
 		recodes[k] = recodes[source->keys[k]];
+	memmove(recodes + shape->rows.nkeys, recodes + dimset_size(work->all_keys),
+			sizeof(RunRef) * shape->rows.nrosters);
 	source->recodes = recodes;
 	source->recode_store = self->spill;
 	return source;

@@ -74,9 +74,12 @@ merge_values(binaryheap *inputs, const ValueType *type, DictionaryWriter *writer
 		if (count == 0 || compare_values(type, input->value, input->isnull, last, last_null) != 0)
 		{
 			if (++count > PG_INT32_MAX)
-				ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-						errmsg("a dimension can have at most %d values", PG_INT32_MAX),
-						errhint("Use a coarser dimension."));
+				ereport(
+					ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg(
+						"a dimension or a distinct count can have at most %d values in a segment",
+						PG_INT32_MAX),
+					errhint("Use a coarser dimension, or smaller segments."));
 			if (!last_null && !type->by_value)
 				pfree(DatumGetPointer(last));
 			last_null = input->isnull;
@@ -120,7 +123,8 @@ merge_key(const Participant *self, const DictionarySource *sources, int count,
 		RunRef recode = run_writer_finish(inputs[s].recode);
 
 		/* A source that has every value has the right codes already. */
-		recodes[s * segment->nkeys + key] = recode.rows == merged.run.rows ? (RunRef){0} : recode;
+		recodes[s * segment_dictionaries(segment) + key] =
+			recode.rows == merged.run.rows ? (RunRef){0} : recode;
 	}
 	return merged;
 }
@@ -132,17 +136,18 @@ merge_dictionaries(Team *team, const DictionarySource *sources, int count, Segme
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "cubeext dictionary merge",
 												  ALLOCSET_DEFAULT_SIZES);
 
-	RunRef *recodes = palloc_array(RunRef, (Size) count * segment->nkeys);
+	int width = segment_dictionaries(segment);
+	RunRef *recodes = palloc_array(RunRef, (Size) count * width);
 
-	for (int key = 0; key < segment->nkeys; key++)
+	for (int key = 0; key < width; key++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
 		segment->keys[key].dictionary = merge_key(self, sources, count, segment, key, recodes);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);
-		progress_add(self->progress, 1);
+		progress_add(self->progress, key < segment->nkeys);
 	}
 	for (int s = 0; s < count; s++)
-		*sources[s].recodes = store_put(self->spill, recodes + (Size) s * segment->nkeys,
-										sizeof(RunRef) * segment->nkeys);
+		*sources[s].recodes =
+			store_put(self->spill, recodes + (Size) s * width, sizeof(RunRef) * width);
 }

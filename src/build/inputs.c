@@ -27,6 +27,7 @@ struct InputReader
 	uint32 *recodes[MAX_KEYS]; /* NULL where the codes stay */
 	uint32 *codes[MAX_KEYS];
 	const uint32 *columns[MAX_KEYS];
+	MemberRecoder *members;
 	Batch batch;
 };
 
@@ -68,10 +69,15 @@ input_reader_begin(const Participant *self, const LayerInput *input, DimSet keys
 		reader->recodes[k] = recodes[key].rows > 0 ? recode_load(self->spill, recodes[key]) : NULL;
 		reader->codes[k] = recodes[key].rows > 0 ? palloc_array(uint32, BATCH_ROWS) : NULL;
 	}
+
+	RowShape shape = layout_shape(self->cube->layout, reader->nkeys);
+
+	reader->members =
+		recode_load_rosters(self->spill, recodes + dimset_size(cube_base_keys(self->cube)), &shape);
 	reader->run = run_reader_begin(
 		reader->open.store, segment_run(segment, reader->open.store, cuboid),
-		&(RunProjection){layout_shape(self->cube->layout, reader->nkeys), reader->positions,
-						 store_get(self->spill, input->lanes), reader->cardinalities});
+		&(RunProjection){shape, reader->positions, store_get(self->spill, input->lanes),
+						 reader->cardinalities});
 	MemoryContextSwitchTo(caller);
 	return reader;
 }
@@ -90,6 +96,7 @@ input_reader_next(InputReader *reader)
 			gather_codes(reader->codes[k], reader->recodes[k], block->keys[k], block->rows);
 	}
 	reader->batch = (Batch){block->rows, reader->columns, block->lanes};
+	member_recoder_apply(reader->members, &reader->batch);
 	return &reader->batch;
 }
 

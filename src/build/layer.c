@@ -40,7 +40,7 @@ layer_create(LayerBuild *build)
 
 	segment->layout = build->cube->layout;
 	segment->nkeys = dimset_size(cube_base_keys(build->cube));
-	segment->keys = palloc0_array(SegmentKey, segment->nkeys);
+	segment->keys = palloc0_array(SegmentKey, segment_dictionaries(segment));
 	segment->nkey_sets = key_set_number(build->cube->ntables, 0);
 	for (int key = 0; key < segment->nkeys; key++)
 	{
@@ -49,6 +49,10 @@ layer_create(LayerBuild *build)
 		segment->keys[key].identity = source->identity;
 		segment->keys[key].dictionary.type = exprType((Node *) source->expression);
 	}
+	foreach_ptr(Accumulator, accumulator, segment->layout->accumulators)
+		if (accumulator->roster >= 0)
+			segment->keys[segment->nkeys + accumulator->roster].dictionary.type =
+				accumulator->spec.type;
 	build->team->leader.segment = pages_open(registry_create_segment(build->cube, segment));
 	build->layer.relation = RelationGetRelid(build->team->leader.segment->relation);
 }

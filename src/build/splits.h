@@ -39,12 +39,12 @@ extern Sample *splits_sample(Team *team, const Splits *splits, Range slice);
 /* A finished sample from some of the fact rows, taken without workers or files. */
 extern Sample *sample_fact_table(const Cube *cube);
 
-/* Something with a dictionary for each of a segment's keys, none of them empty. */
+/* Something with a dictionary for each of a segment's keys and rosters, none of them empty. */
 typedef struct DictionarySource
 {
 	Store *store;
 	const DictionaryRef *dictionaries;
-	Extent *recodes; /* is set to a RunRef per key, as in RunSource */
+	Extent *recodes; /* is set to a RunRef for each, as in RunSource */
 } DictionarySource;
 
 /* dictionaries.c. Writes the segment's dictionaries. */

@@ -67,7 +67,7 @@ extern void team_begin_step(Team *team, BuildPhase phase, double work);
 extern void team_end_step(Team *team);
 
 /* The parallel phases: splits.c, base_cuboid.c and cuboids.c. */
-extern void scan_phase(Participant *self, void *shared);
+extern void scan_phase(Participant *self, void *argument);
 extern void split_cuboids_phase(Participant *self, void *shared);
 extern void base_cuboid_phase(Participant *self, void *shared);
 extern void cuboids_phase(Participant *self, void *shared);

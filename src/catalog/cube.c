@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "aggregate/formula.h"
 #include "catalog/cube.h"
 #include "catalog/sources.h"
 #include "catalog/star.h"
@@ -173,18 +174,24 @@ add_measure(Cube *cube, const char *name, Expr *expression)
 						   "measure \"%s\" is not an aggregate call", name);
 
 	Aggref *call = (Aggref *) expression;
+	List *parts = call_parts(call);
 
-	if (measure_function(call) == MEASURE_UNSUPPORTED)
+	if (parts == NIL)
 		return cube_refuse(
 			cube, ERRCODE_FEATURE_NOT_SUPPORTED, call,
-			"A measure is count, min or max, or sum or avg of numbers, without DISTINCT, ORDER BY or FILTER.",
+			"A measure is count(DISTINCT ...) of one value, or an aggregate that has a combine function, without DISTINCT or ORDER BY.",
 			"measure \"%s\" cannot be stored in a cube", name);
-	if (!cube_check_expression(cube, (Node *) call->args, NULL))
-		return false;
 
-	CubeMeasure *measure = palloc_object(CubeMeasure);
+	CubeMeasure *measure = copy_of(&((CubeMeasure){name, call}));
 
-	*measure = (CubeMeasure){name, call, layout_add_measure(cube->layout, call)};
+	foreach_ptr(Aggref, part, parts)
+	{
+		if (!cube_check_measure(cube, part))
+			return false;
+		measure->parts =
+			lappend(measure->parts,
+					copy_of(&((MeasurePart){part, layout_add_measure(cube->layout, part)})));
+	}
 	cube->measures = lappend(cube->measures, measure);
 	return true;
 }
@@ -222,13 +229,8 @@ add_hidden_keys(Cube *cube)
 		cube->keys[dimension].stored_as = 0;
 	for (int t = 1; t < cube->ntables; t++)
 	{
-		NullTest *matched = makeNode(NullTest);
-
-		matched->arg = ((JoinKey *) linitial(cube->tables[t].join_keys))->own;
-		matched->nulltesttype = IS_NOT_NULL;
-		matched->location = -1;
-
-		DimSet key = need_hidden_key(cube, NULL, (Expr *) matched);
+		Expr *own = ((JoinKey *) linitial(cube->tables[t].join_keys))->own;
+		DimSet key = need_hidden_key(cube, NULL, make_null_test(own, IS_NOT_NULL));
 
 		cube->tables[t].matched_key = dimset_next(key, 0);
 		cube->matched_keys |= key;
@@ -282,10 +284,12 @@ cube_from_query(Query *query, CubeDesign *design)
 
 	foreach_ptr(RangeTblEntry, rte, star->relations)
 		cube->relations = list_append_unique_oid(cube->relations, rte->relid);
-	if (model_from_star(cube, star) && read_columns(cube, star) && add_hidden_keys(cube) &&
-		cube_read_segmenting(cube, star))
-		foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
-			leaf->bounds = sources_leaf_bounds(cube, leaf->relid);
+	if (!model_from_star(cube, star) || !read_columns(cube, star) || !add_hidden_keys(cube) ||
+		!cube_read_segmenting(cube, star))
+		return cube;
+	model_find_twins(cube);
+	foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
+		leaf->bounds = sources_leaf_bounds(cube, leaf->relid);
 	return cube;
 }
 

@@ -24,6 +24,11 @@ typedef struct JoinKey
 	OpExpr *commuted;  /* own = foreign */
 	Expr *foreign;	   /* over earlier tables */
 	Expr *own;
+
+	/* If the two are columns with the same values, and the cube uses just one: it, and the other.
+	 */
+	Var *used;
+	Var *twin;
 } JoinKey;
 
 /* A relation that holds rows of a model's table. */
@@ -57,11 +62,17 @@ typedef struct CubeKey
 	DimSet stored_as; /* itself, or the join keys for a DERIVED dimension */
 } CubeKey;
 
+typedef struct MeasurePart
+{
+	Aggref *call;
+	Measure measure;
+} MeasurePart;
+
 typedef struct CubeMeasure
 {
 	const char *name;
 	Aggref *call;
-	Measure measure;
+	List *parts; /* what is stored for it */
 } CubeMeasure;
 
 /* Why a definition, or the state of its tables, rules a cube out. */
@@ -144,6 +155,7 @@ extern char *cube_cuboid_name(const Cube *cube, DimSet keys);
 /* model.c */
 struct Star;
 extern bool model_from_star(Cube *cube, struct Star *star);
+extern void model_find_twins(Cube *cube);
 
 /* segmenting.c. The cell size is for an integer column without EVERY. */
 extern bool cube_read_segmenting(Cube *cube, struct Star *star);
@@ -152,6 +164,8 @@ extern Calendar cube_calendar(const Cube *cube, int64 cell_size);
 
 /* expression.c. "needs_timezone" is NULL where the time zone may not matter. */
 extern bool cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone);
+
+extern bool cube_check_measure(Cube *cube, Aggref *part);
 
 extern bool calls_user_function(Node *expression);
 
@@ -191,9 +205,6 @@ extern Node *query_add_join(Query *query, Node *left, Node *right, JoinType type
 /* Each adds an output column; the first also groups by it. */
 extern void query_add_key(Query *query, Expr *key);
 extern void query_add_output(Query *query, Expr *expression);
-
-/* A call of a function that needs no collation. */
-extern Expr *call_function(Oid function, List *arguments);
 
 /* Call last. Keeps apart keys that are equal but print differently, such as 1.0 and 1.00. */
 extern void query_group_by_images(Query *query);

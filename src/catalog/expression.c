@@ -16,6 +16,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "aggregate/transition.h"
 #include "catalog/cube.h"
 
 typedef struct ExpressionCheck
@@ -173,6 +174,18 @@ bool
 cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone)
 {
 	return !find_problem(expression, &(ExpressionCheck){cube, needs_timezone});
+}
+
+/* The final function may be anything, since queries call it. */
+bool
+cube_check_measure(Cube *cube, Aggref *part)
+{
+	foreach_oid(function, measure_function(part) == MEASURE_TRANSITION
+							  ? lcons_oid(part->aggfnoid, transition_functions(part->aggfnoid))
+							  : NIL)
+		if (refuse_function(function, &(ExpressionCheck){cube, NULL, (Node *) part}))
+			return false;
+	return cube_check_expression(cube, (Node *) list_make2(part->args, part->aggfilter), NULL);
 }
 
 static bool

@@ -56,6 +56,27 @@ find_function(const char *name)
 	return function;
 }
 
+static Oid
+find_type(const char *name)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(objects.schema));
+}
+
+Oid
+extension_type(const char *name)
+{
+	extension_objects();
+	return find_type(name);
+}
+
+Oid
+extension_function(const char *name)
+{
+	extension_objects();
+	return find_function(name);
+}
+
 static void
 find_objects(void)
 {
@@ -75,9 +96,7 @@ find_objects(void)
 		objects.job_index = get_relname_relid("job_catalog_id", objects.schema);
 		objects.job_sequence = get_relname_relid("job_id", objects.schema);
 		objects.capture_function = find_function("capture_change");
-		objects.watch_type =
-			GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("watch"),
-							ObjectIdGetDatum(objects.schema));
+		objects.watch_type = find_type("watch");
 		objects.scan_function = find_function("cube_scan");
 	}
 	objects_known = true;

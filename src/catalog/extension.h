@@ -34,6 +34,10 @@ extern bool extension_installed(void);
 extern const ExtensionObjects *extension_objects(void);
 extern Oid extension_owner(void);
 
+/* For those that few statements need. */
+extern Oid extension_type(const char *name);
+extern Oid extension_function(const char *name);
+
 /* The columns must be of built-in types: dropping any other would drop the extension. */
 extern Oid member_relation_create(const char *name, TupleDesc columns, const char *access_method,
 								  Oid tablespace, Oid owner);

@@ -10,13 +10,21 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "aggregate/transition.h"
 #include "catalog/cube.h"
 
 static uint64
@@ -105,6 +113,43 @@ mix_expression(uint64 hash, void *expression)
 }
 
 static uint64
+mix_extension_version(uint64 hash, Oid function)
+{
+	Oid extension = function >= FirstNormalObjectId
+						? getExtensionOfObject(ProcedureRelationId, function)
+						: InvalidOid;
+
+	if (!OidIsValid(extension))
+		return hash;
+
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_extension_oid, extension);
+	bool isnull = row == NULL;
+	Datum version =
+		isnull ? 0 : heap_getattr(row, Anum_pg_extension_extversion, catalog->rd_att, &isnull);
+
+	table_close(catalog, AccessShareLock);
+	return mix_string(hash, isnull ? NULL : TextDatumGetCString(version));
+}
+
+/* Nobody promises that a serialized state stays readable, even by the next minor release. */
+static uint64
+mix_transition(uint64 hash, const AccumulatorSpec *spec)
+{
+	bool serialized_by_server = spec->type == INTERNALOID && spec->aggregate < FirstNormalObjectId;
+
+	hash = mix_string(hash + spec->transition,
+					  serialized_by_server ? GetConfigOption("server_version_num", false, false)
+										   : PG_MAJORVERSION);
+	foreach_oid(function, transition_functions(spec->aggregate))
+	{
+		mix_function(function, &hash);
+		hash = mix_extension_version(hash, function);
+	}
+	return hash;
+}
+
+static uint64
 design_identity(const Cube *cube)
 {
 	CubeDesign design = *cube->design;
@@ -120,9 +165,10 @@ design_identity(const Cube *cube)
 	foreach_ptr(Accumulator, accumulator, cube->layout->accumulators)
 		hash = hash_word(hash + accumulator->spec.identity);
 	foreach_ptr(CubeMeasure, measure, cube->measures)
-		hash = mix_string(
-			hash_bytes_extended((unsigned char *) &measure->measure, sizeof(Measure), hash),
-			measure->name);
+		foreach_ptr(MeasurePart, part, measure->parts)
+			hash = mix_string(
+				hash_bytes_extended((unsigned char *) &part->measure, sizeof(Measure), hash),
+				measure->name);
 	return hash;
 }
 
@@ -150,6 +196,8 @@ cube_assign_identities(Cube *cube)
 		AccumulatorSpec *spec = &accumulator->spec;
 		uint64 kind = (uint64) spec->collation << 32 | spec->kind << 1 | spec->is_min;
 
+		if (spec->kind == ACCUMULATE_TRANSITION)
+			kind = mix_transition(kind, spec);
 		if (accumulator->argument != NULL)
 			spec->identity =
 				mix_expression(mix_collation(kind, spec->collation), accumulator->argument);

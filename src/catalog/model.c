@@ -8,8 +8,10 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "aggregate/formula.h"
 #include "catalog/cube.h"
 #include "catalog/sources.h"
 #include "catalog/star.h"
@@ -63,13 +65,13 @@ as_join_key(Node *node, int table)
 
 /* Takes the lookup's join keys out of the conditions. */
 static bool
-read_join(Cube *cube, int position, const StarTable *source)
+read_join(Cube *cube, int position, const StarMember *source)
 {
 	ModelTable *table = &cube->tables[position - 1];
 	const char *name = source->rte->eref->aliasname;
 	List *others = NIL;
 
-	foreach_ptr(Node, condition, source->nullable ? source->on : cube->filters)
+	foreach_ptr(Node, condition, source->join == JOIN_LEFT ? source->on : cube->filters)
 	{
 		JoinKey *key = as_join_key(condition, position);
 
@@ -78,7 +80,7 @@ read_join(Cube *cube, int position, const StarTable *source)
 		else if (cube_check_expression(cube, condition, NULL))
 			table->join_keys = lappend(table->join_keys, key);
 	}
-	if (!source->nullable)
+	if (source->join != JOIN_LEFT)
 		cube->filters = others;
 	else if (others != NIL)
 		return cube_refuse(
@@ -96,7 +98,7 @@ read_join(Cube *cube, int position, const StarTable *source)
 }
 
 static bool
-add_table(Cube *cube, const StarTable *source)
+add_table(Cube *cube, const StarMember *source)
 {
 	const RangeTblEntry *rte = source->rte;
 	ModelTable *table = &cube->tables[cube->ntables];
@@ -122,17 +124,66 @@ add_table(Cube *cube, const StarTable *source)
 bool
 model_from_star(Cube *cube, Star *star)
 {
+	foreach_ptr(StarMember, member, star->root.members)
+		if (member->nested != NULL)
+			star->refusal = member->join == JOIN_LEFT
+								? "a join on the nullable side of an outer join"
+								: "a FULL JOIN";
+		else if (member->rte->lateral)
+			star->refusal = "a LATERAL item";
 	if (star->refusal != NULL || star->tables == NIL)
 		return cube_refuse(cube, ERRCODE_FEATURE_NOT_SUPPORTED, NULL,
 						   "Start with the fact table, and add lookups by JOIN or LEFT JOIN.",
 						   "a cube's model cannot contain %s",
 						   star->refusal ? star->refusal : "no table");
-	cube->filters = star->conditions;
-	foreach_ptr(StarTable, source, star->tables)
+	cube->filters = star->root.conditions;
+	foreach_ptr(StarMember, source, star->tables)
 		if (!add_table(cube, source))
 		{
 			cube->problem->table = source->rte->eref->aliasname;
 			return false;
 		}
 	return cube_check_expression(cube, (Node *) cube->filters, NULL);
+}
+
+/* Equal values of the two must be the same value, and compare alike. */
+static bool
+joins_twins(const JoinKey *key)
+{
+	const Var *foreign = (Var *) nullness_source(key->foreign);
+	const Var *own = (Var *) nullness_source(key->own);
+
+	return IsA(foreign, Var) && IsA(own, Var) && foreign->vartype == own->vartype &&
+		   foreign->vartypmod == own->vartypmod && foreign->varcollid == own->varcollid &&
+		   (operator_compares_images(key->condition->opfuncid, key->condition->inputcollid) ||
+			(key->condition->opfuncid == F_BPCHAREQ && image_decides_equality((Node *) own) &&
+			 key->condition->inputcollid == own->varcollid));
+}
+
+void
+model_find_twins(Cube *cube)
+{
+	List *expressions = list_make1(cube->filters);
+
+	foreach_member(key, cube_base_keys(cube) & ~cube->matched_keys)
+		expressions = lappend(expressions, cube->keys[key].expression);
+	foreach_ptr(CubeMeasure, measure, cube->measures)
+		expressions = lappend(expressions, measure->call);
+
+	List *columns = pull_vars_of_level((Node *) expressions, 0);
+
+	for (int t = 1; t < cube->ntables; t++)
+		foreach_ptr(JoinKey, key, cube->tables[t].join_keys)
+		{
+			Var *foreign = (Var *) nullness_source(key->foreign);
+			Var *own = (Var *) nullness_source(key->own);
+			bool uses_own = list_member(columns, own);
+			bool uses_foreign = list_member(columns, foreign) ||
+								(!uses_own && equal(foreign, cube->segment_column));
+
+			if (uses_own == uses_foreign || !joins_twins(key))
+				continue;
+			key->used = uses_own ? own : foreign;
+			key->twin = uses_own ? foreign : own;
+		}
 }

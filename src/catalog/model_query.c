@@ -94,13 +94,6 @@ model_query(const Cube *cube, ModelJoins joins, List *filters)
 	return query;
 }
 
-Expr *
-call_function(Oid function, List *arguments)
-{
-	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
-}
-
 void
 query_add_output(Query *query, Expr *expression)
 {

@@ -160,6 +160,17 @@ add_column(TupleDesc columns, const char *name, Oid type)
 	return columns->natts;
 }
 
+/* A segment must stay readable whatever becomes of an aggregate or an operator class. */
+static bool
+is_shown(const Cube *cube, const CubeMeasure *measure)
+{
+	int value = ((MeasurePart *) linitial(measure->parts))->measure.value;
+	AccumulatorKindId kind = layout_accumulator(cube->layout, Max(value, 0))->spec.kind;
+
+	return list_length(measure->parts) == 1 && kind != ACCUMULATE_DISTINCT_VALUES &&
+		   kind != ACCUMULATE_TRANSITION;
+}
+
 static TupleDesc
 segment_columns(const Cube *cube, Segment *segment)
 {
@@ -181,7 +192,11 @@ segment_columns(const Cube *cube, Segment *segment)
 	add_column(columns, "_count", INT8OID);
 	foreach_ptr(CubeMeasure, measure, cube->measures)
 	{
-		segment->measures[segment->nmeasures++] = measure->measure;
+		const MeasurePart *part = linitial(measure->parts);
+
+		if (!is_shown(cube, measure))
+			continue;
+		segment->measures[segment->nmeasures++] = part->measure;
 		add_column(columns, measure->name, measure->call->aggtype);
 	}
 	return columns;

@@ -27,7 +27,7 @@ extern Oid registry_tablespace(const Cube *cube);
 extern Relation registry_create_segment(const Cube *cube, Segment *segment);
 
 /* Never waits. The segment is NULL if the relation is being moved, or has been dropped. */
-extern OpenSegment registry_open_segment(Oid relation);
+extern OpenSegment registry_open_segment(Oid relid);
 extern void registry_close_segment(OpenSegment open);
 
 /* These need the cube's maintenance lock. The first retires the relations that no region has any

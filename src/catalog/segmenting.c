@@ -74,8 +74,8 @@ span_parse(const char *text, Span *span)
 	*span = interval->month != 0 ? (Span){SPAN_MONTHS, interval->month}
 								 : (Span){SPAN_MICROSECONDS, (int64) time};
 	return (interval->month == 0 ? time > 0 : time == 0 && interval->month > 0) &&
-		   Max(time / USECS_PER_DAY / DAYS_PER_YEAR, interval->month / MONTHS_PER_YEAR) <=
-			   MAX_SPAN_YEARS;
+		   (double) time / USECS_PER_DAY <= DAYS_PER_YEAR * MAX_SPAN_YEARS &&
+		   interval->month / MONTHS_PER_YEAR <= MAX_SPAN_YEARS;
 }
 
 static int

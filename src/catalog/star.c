@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_rewrite.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
@@ -16,6 +18,8 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
+#include "aggregate/formula.h"
+#include "catalog/cube.h"
 #include "catalog/star.h"
 
 /* What became of the range table entries of one query level. */
@@ -25,7 +29,9 @@ typedef struct StarScope
 	int depth;
 	int *tables; /* by range table index: a position, or 0 */
 	struct StarScope **children;
-	bool expand_views;
+	bool is_model;
+	bool nullable;
+	Expr *marker; /* true for its rows, and not for those that an outer join makes up */
 } StarScope;
 
 typedef struct Translation
@@ -35,7 +41,8 @@ typedef struct Translation
 	Index sublevels; /* how deep in SubLinks the mutator is */
 } Translation;
 
-static StarScope *flatten_query(Star *star, Query *query, const StarScope *parent, bool nullable);
+static StarScope *flatten_query(Star *star, Query *query, const StarScope *parent,
+								StarGroup *group);
 
 Query *
 read_view_query(Oid view)
@@ -60,6 +67,26 @@ static Node *
 translate_in(Star *star, StarScope *scope, Node *node)
 {
 	return translate_node(node, &(Translation){star, scope, 0});
+}
+
+bool
+follows_nulls(Node *expression)
+{
+	return contain_var_clause(expression) && !contain_nonstrict_functions(expression);
+}
+
+static Node *
+translate_output(Star *star, StarScope *scope, AttrNumber column)
+{
+	Node *output = (Node *) get_tle_by_resno(scope->query->targetList, column)->expr;
+	Node *result = translate_in(star, scope, output);
+
+	if (!scope->nullable || follows_nulls(output))
+		return result;
+	if (scope->marker != NULL)
+		return (Node *) make_choice(copyObject(scope->marker), (Expr *) result, NULL);
+	star->refusal = "an expression in a subquery on the nullable side of an outer join";
+	return result;
 }
 
 static Node *
@@ -94,9 +121,7 @@ translate_var(const Var *var, Translation *translation)
 		return (Node *) makeNullConst(var->vartype, var->vartypmod, var->varcollid);
 	}
 	if (child != NULL)
-		result =
-			translate_in(translation->star, child,
-						 (Node *) get_tle_by_resno(child->query->targetList, var->varattno)->expr);
+		result = translate_output(translation->star, child, var->varattno);
 	else
 		result =
 			translate_in(translation->star, scope, list_nth(rte->joinaliasvars, var->varattno - 1));
@@ -131,6 +156,18 @@ cast_each_element(ArrayCoerceExpr *cast)
 	return (Node *) array;
 }
 
+static Query *
+translate_subquery(Query *query, const Translation *outer)
+{
+	Translation inner = {outer->star, outer->scope, outer->sublevels + 1};
+
+	query = query_tree_mutator(query, translate_node, &inner, 0);
+	foreach_ptr(RangeTblEntry, rte, query->rtable)
+		if (rte->rtekind == RTE_CTE && rte->ctelevelsup > inner.sublevels)
+			rte->ctelevelsup -= inner.scope->depth;
+	return query;
+}
+
 static Node *
 translate_node(Node *node, Translation *translation)
 {
@@ -139,11 +176,7 @@ translate_node(Node *node, Translation *translation)
 	if (IsA(node, Var))
 		return translate_var((Var *) node, translation);
 	if (IsA(node, Query))
-	{
-		Translation inner = {translation->star, translation->scope, translation->sublevels + 1};
-
-		return (Node *) query_tree_mutator((Query *) node, translate_node, &inner, 0);
-	}
+		return (Node *) translate_subquery((Query *) node, translation);
 	CHECK_FOR_INTERRUPTS();
 	node = expression_tree_mutator(node, translate_node, translation);
 
@@ -161,6 +194,42 @@ Node *
 star_translate(Star *star, Node *expression)
 {
 	return translate_in(star, star->scope, expression);
+}
+
+Node **
+lateral_part(RangeTblEntry *rte)
+{
+	switch (rte->rtekind)
+	{
+		case RTE_SUBQUERY:
+			return (Node **) &rte->subquery;
+		case RTE_FUNCTION:
+			return (Node **) &rte->functions;
+		case RTE_TABLEFUNC:
+			return (Node **) &rte->tablefunc;
+		case RTE_VALUES:
+			return (Node **) &rte->values_lists;
+		default:
+			return (Node **) &rte->tablesample;
+	}
+}
+
+RangeTblEntry *
+star_translate_entry(Star *star, const StarMember *table)
+{
+	RangeTblEntry *rte = table->rte;
+
+	if (rte->lateral)
+	{
+		rte = copy_of(rte);
+		*lateral_part(rte) = translate_in(star, table->scope, *lateral_part(rte));
+	}
+	else if (table->scope->depth > 0 && rte->rtekind != RTE_RELATION)
+	{
+		rte = copyObject(rte);
+		IncrementVarSublevelsUp_rtable(list_make1(rte), -table->scope->depth, 1);
+	}
+	return rte;
 }
 
 Bitmapset *
@@ -183,118 +252,185 @@ append_conjuncts(List *conjuncts, Node *condition)
 	return conjuncts;
 }
 
-/* A nullable item is one table, and the last so far; its conditions go to its ON. */
-static void
-add_conditions(Star *star, StarScope *scope, Node *condition, bool nullable)
+static List *
+append_translated(Star *star, StarScope *scope, List *conjuncts, Node *condition)
 {
-	if (star->refusal != NULL)
-		return;
-
-	List **conjuncts = nullable ? &((StarTable *) llast(star->tables))->on : &star->conditions;
-
-	*conjuncts = append_conjuncts(*conjuncts, translate_in(star, scope, condition));
+	return star->refusal ? NIL : append_conjuncts(conjuncts, translate_in(star, scope, condition));
 }
 
-/* Does the subquery only join, filter and project? */
+bool
+query_is_row_level(const Query *query)
+{
+	return query->commandType == CMD_SELECT && !query->hasAggs && !query->hasWindowFuncs &&
+		   !query->hasTargetSRFs && !query->hasForUpdate && !query->groupClause &&
+		   !query->groupingSets && !query->havingQual && !query->distinctClause &&
+		   !query->limitCount && !query->limitOffset && !query->setOperations && !query->cteList &&
+		   !query->rowMarks && query->jointree->fromlist != NIL &&
+		   !contain_volatile_functions((Node *) query->targetList);
+}
+
+List *
+star_cubes(const Query *query)
+{
+	List *cubes = NIL;
+
+	check_stack_depth();
+	foreach_ptr(RangeTblEntry, rte, query->rtable)
+		if (rte->rtekind == RTE_RELATION)
+			cubes = list_concat_unique_oid(cubes, cubes_on_table(rte->relid));
+		else if (rte->rtekind == RTE_SUBQUERY && query_is_row_level(rte->subquery))
+			cubes = list_concat_unique_oid(cubes, star_cubes(rte->subquery));
+	return cubes;
+}
+
 static bool
-dissolves(const Query *query, bool nullable)
+dissolves(const Star *star, const StarScope *scope, const Query *subquery, const StarGroup *group)
 {
-	if (query->hasAggs || query->hasWindowFuncs || query->hasTargetSRFs || query->hasSubLinks ||
-		query->hasForUpdate || query->groupClause || query->groupingSets || query->havingQual ||
-		query->distinctClause || query->sortClause || query->limitCount || query->limitOffset ||
-		query->setOperations || query->cteList || query->rowMarks ||
-		query->jointree->fromlist == NIL || contain_volatile_functions((Node *) query->targetList))
+	/* DISTINCT ON keeps the first row, in whatever order they come. */
+	if (!query_is_row_level(subquery) ||
+		(subquery->sortClause && star->scope->query->hasDistinctOn))
 		return false;
-	if (!nullable)
-		return true;
-
-	/* Moved above the outer join, an expression would not be NULL where the row is missing. */
-	foreach_ptr(TargetEntry, entry, query->targetList)
-		if (!IsA(entry->expr, Var) || ((Var *) entry->expr)->varlevelsup != 0)
-			return false;
-	return list_length(query->jointree->fromlist) == 1 &&
-		   IsA(linitial(query->jointree->fromlist), RangeTblRef);
+	foreach_ptr(TargetEntry, entry, group->nullable ? subquery->targetList : NIL)
+		if (!follows_nulls((Node *) entry->expr))
+			return !scope->is_model && star_cubes(subquery) != NIL;
+	return true;
 }
 
+static StarMember *
+add_member(StarGroup *group, JoinType join)
+{
+	group->members = lappend(group->members, copy_of(&((StarMember){group, join})));
+	return llast(group->members);
+}
+
+static StarGroup *
+add_group(StarGroup *group, JoinType join, bool nullable)
+{
+	StarMember *member = add_member(group, join);
+
+	return member->nested =
+			   copy_of(&((StarGroup){.member = member, .nullable = nullable || group->nullable}));
+}
+
+/* An inlined CTE keeps its name, and is a barrier if it would have been materialized. */
 static void
-flatten_entry(Star *star, StarScope *scope, int index, bool nullable)
+flatten_entry(Star *star, StarScope *scope, int index, StarGroup *group)
 {
 	RangeTblEntry *rte = rt_fetch(index, scope->query->rtable);
-	Query *subquery = rte->rtekind == RTE_SUBQUERY && !rte->security_barrier ? rte->subquery : NULL;
+	bool opaque = rte->lateral || (rte->security_barrier && rte->ctename == NULL);
+	Query *subquery = rte->rtekind == RTE_SUBQUERY && !opaque ? rte->subquery : NULL;
+	int earlier_conditions = list_length(group->conditions);
 
-	if (scope->expand_views && rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
+	if (scope->is_model && rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
 		subquery = read_view_query(rte->relid);
-	if (rte->lateral)
-		star->refusal = "a LATERAL item";
-	else if (subquery != NULL && dissolves(subquery, nullable))
+	if (subquery != NULL && dissolves(star, scope, subquery, group))
 	{
-		scope->children[index] = flatten_query(star, subquery, scope, nullable);
+		scope->children[index] = flatten_query(star, subquery, scope, group);
 		star->dissolved = true;
+		if (rte->security_barrier)
+			star->fenced =
+				list_concat(star->fenced, list_copy_tail(group->conditions, earlier_conditions));
+		return;
 	}
-	else
-	{
-		StarTable *table = palloc_object(StarTable);
 
-		*table = (StarTable){rte, scope->depth, nullable, NIL};
-		star->tables = lappend(star->tables, table);
-		scope->tables[index] = list_length(star->tables);
+	StarMember *table = add_member(group, JOIN_INNER);
+
+	star->tables = lappend(star->tables, table);
+	table->rte = rte;
+	table->scope = scope;
+	table->position = scope->tables[index] = list_length(star->tables);
+}
+
+/* A group of one table becomes that table, with its conditions in the ON. */
+static void
+finish_left_join(Star *star, StarScope *scope, StarGroup *right, Node *on)
+{
+	StarMember *member = right->member;
+	StarMember *only = list_length(right->members) == 1 ? linitial(right->members) : NULL;
+
+	if (only != NULL && only->rte != NULL)
+	{
+		only->group = member->group;
+		only->join = JOIN_LEFT;
+		only->on = right->conditions;
+		llast(member->group->members) = only;
+		member = only;
 	}
+	member->on = append_translated(star, scope, member->on, on);
 }
 
 static void
-flatten_item(Star *star, StarScope *scope, Node *item, bool nullable)
+flatten_item(Star *star, StarScope *scope, Node *item, StarGroup *group)
 {
 	check_stack_depth();
-	if (star->refusal != NULL)
-		return;
 	if (IsA(item, RangeTblRef))
 	{
-		flatten_entry(star, scope, ((RangeTblRef *) item)->rtindex, nullable);
+		flatten_entry(star, scope, ((RangeTblRef *) item)->rtindex, group);
 		return;
 	}
 
 	JoinExpr *join = castNode(JoinExpr, item);
-	bool right = join->jointype == JOIN_RIGHT;
+	Node *first = join->jointype == JOIN_RIGHT ? join->rarg : join->larg;
+	Node *second = join->jointype == JOIN_RIGHT ? join->larg : join->rarg;
 
-	if (nullable || join->jointype == JOIN_FULL)
-		star->refusal = nullable ? "a join on the nullable side of an outer join" : "a FULL JOIN";
-	flatten_item(star, scope, right ? join->rarg : join->larg, false);
-	flatten_item(star, scope, right ? join->larg : join->rarg, join->jointype != JOIN_INNER);
-	add_conditions(star, scope, join->quals, join->jointype != JOIN_INNER);
+	if (join->jointype == JOIN_FULL)
+	{
+		StarGroup *pair = add_group(group, JOIN_INNER, false);
+
+		flatten_item(star, scope, first, add_group(pair, JOIN_INNER, true));
+		flatten_item(star, scope, second, add_group(pair, JOIN_FULL, true));
+		((StarMember *) llast(pair->members))->on =
+			append_translated(star, scope, NIL, join->quals);
+		return;
+	}
+	flatten_item(star, scope, first, group);
+	if (join->jointype != JOIN_INNER)
+		group = add_group(group, JOIN_LEFT, true);
+	flatten_item(star, scope, second, group);
+	if (join->jointype != JOIN_INNER)
+		finish_left_join(star, scope, group, join->quals);
+	else
+		group->conditions = append_translated(star, scope, group->conditions, join->quals);
 }
 
-static void
-flatten_scope(Star *star, StarScope *scope, bool nullable)
+/* The tables that a group joins without outer joins are missing all together, or not at all. */
+static Expr *
+find_marker(List *members)
 {
-	Query *query = scope->query;
+	foreach_ptr(StarMember, member, members)
+		if (member->join == JOIN_INNER && member->rte != NULL &&
+			member->rte->rtekind == RTE_RELATION)
+			return make_null_test((Expr *) makeVar(member->position, TableOidAttributeNumber,
+												   OIDOID, -1, InvalidOid, 0),
+								  IS_NOT_NULL);
+	return NULL;
+}
 
-	scope->tables = palloc0_array(int, list_length(query->rtable) + 1);
-	scope->children = palloc0_array(StarScope *, list_length(query->rtable) + 1);
+static StarScope *
+flatten_query(Star *star, Query *query, const StarScope *parent, StarGroup *group)
+{
+	int entries = list_length(query->rtable) + 1;
+	StarScope *scope = copy_of(
+		&((StarScope){query, parent->depth + 1, palloc0_array(int, entries),
+					  palloc0_array(StarScope *, entries), parent->is_model, group->nullable}));
+
+	star->scope = star->scope ? star->scope : scope;
+	star->has_sublinks |= query->hasSubLinks;
 	foreach_ptr(RangeTblEntry, rte, query->rtable)
 		if (rte->rtekind == RTE_RELATION)
 			star->relations = lappend(star->relations, rte);
 	foreach_ptr(Node, item, query->jointree->fromlist)
-		flatten_item(star, scope, item, nullable);
-	add_conditions(star, scope, query->jointree->quals, nullable);
-}
-
-static StarScope *
-flatten_query(Star *star, Query *query, const StarScope *parent, bool nullable)
-{
-	StarScope *scope = palloc_object(StarScope);
-
-	*scope = (StarScope){
-		.query = query, .depth = parent->depth + 1, .expand_views = parent->expand_views};
-	flatten_scope(star, scope, nullable);
+		flatten_item(star, scope, item, group);
+	group->conditions = append_translated(star, scope, group->conditions, query->jointree->quals);
+	scope->marker = group->nullable ? find_marker(group->members) : NULL;
 	return scope;
 }
 
 Star *
-star_flatten(Query *query, bool expand_views)
+star_flatten(Query *query, bool is_model)
 {
 	Star *star = palloc0_object(Star);
 
-	star->scope =
-		flatten_query(star, query, &(StarScope){.depth = -1, .expand_views = expand_views}, false);
+	flatten_query(star, query, &(StarScope){.depth = -1, .is_model = is_model}, &star->root);
 	return star;
 }

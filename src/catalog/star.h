@@ -1,41 +1,72 @@
 /*
  * star.h
- *	  A FROM clause as a flat list of tables.
+ *	  A FROM clause as lists of tables.
  *
- * Views, subqueries and join nesting dissolve, so a model and a query can be
- * compared however each is spelled. The rows are the cross product of the
- * tables that are not nullable, left-joined to the others in list order, and
- * filtered by the conditions. A Var's varno is its table's position, from 1.
+ * Views, subqueries and inner joins dissolve, so a model and a query can be
+ * compared however each is spelled. What is left is a group: its members joined
+ * in list order, and filtered by its conditions. A member is a table, or the
+ * group on one side of an outer join. A Var's varno is its table's position.
  */
 #ifndef CUBEEXT_STAR_H
 #define CUBEEXT_STAR_H
 
 #include "nodes/parsenodes.h"
 
-typedef struct StarTable
+typedef struct StarGroup
 {
-	RangeTblEntry *rte; /* a relation, or anything else that could not be dissolved */
-	int depth;			/* how many subqueries down it was */
-	bool nullable;
-	List *on; /* if nullable */
-} StarTable;
+	List *members;
+	List *conditions;
+	struct StarMember *member; /* that it is, unless it is the outermost */
+	bool nullable;			   /* an outer join may find no row of it */
+} StarGroup;
+
+typedef struct StarMember
+{
+	StarGroup *group; /* that it is in */
+	JoinType join;	  /* to those before it: INNER without a condition, LEFT or FULL */
+	List *on;
+	StarGroup *nested;
+
+	/* For a table: a relation, or anything else that could not be dissolved */
+	RangeTblEntry *rte;
+	int position; /* from 1 */
+	struct StarScope *scope;
+} StarMember;
 
 typedef struct Star
 {
+	StarGroup root;
 	List *tables;
-	List *conditions;
 	List
 		*relations; /* the relation RTEs of all dissolved levels: they carry the privilege checks */
+	List *fenced;	/* the conditions that a materialized CTE would have applied first */
 	bool dissolved; /* there was such a level */
+	bool has_sublinks;
 	const char *refusal; /* if set, the construct that cannot be flattened; all else is void */
 	struct StarScope *scope;
 } Star;
 
-/* The query is left as it is. It has been through the rewriter unless "expand_views". */
-extern Star *star_flatten(Query *query, bool expand_views);
+/* The query is left as it is. It has been through the rewriter unless it is a model's. */
+extern Star *star_flatten(Query *query, bool is_model);
 
 /* A copy of one of the query's expressions, in terms of the tables. May set the refusal. */
 extern Node *star_translate(Star *star, Node *expression);
+
+/* Likewise for a table's entry, as one of the outermost query. */
+extern RangeTblEntry *star_translate_entry(Star *star, const StarMember *table);
+
+/* The part of a LATERAL entry that can refer to other tables. */
+extern Node **lateral_part(RangeTblEntry *rte);
+
+/* Does the subquery only join, filter and project? */
+extern bool query_is_row_level(const Query *query);
+
+/* The cubes on the tables of a query, and of the subqueries in its FROM that do no more than that.
+ */
+extern List *star_cubes(const Query *query);
+
+/* Is it NULL where its columns are? Then an outer join can come before or after it. */
+extern bool follows_nulls(Node *expression);
 
 /* The positions of the tables that an expression reads. */
 extern Bitmapset *star_tables_of(Node *expression);

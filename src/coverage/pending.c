@@ -28,16 +28,17 @@ make_part(const Cube *cube, const Grouper *grouper, const Split *split, StateLay
 	Segment *segment = palloc0_object(Segment);
 
 	segment->nkeys = grouper->shape.nkeys;
-	segment->keys = palloc0_array(SegmentKey, segment->nkeys);
 	segment->layout = layout;
+	segment->keys = palloc0_array(SegmentKey, segment_dictionaries(segment));
 	segment->key_sets = store_get(store, split->key_sets);
 	if (split->run.rows > 0)
 	{
 		const DictionaryRef *dictionaries = store_get(store, split->dictionaries);
 
-		for (int key = 0; key < segment->nkeys; key++)
-			segment->keys[key] =
-				(SegmentKey){cube->keys[grouper->order->keys[key]].identity, dictionaries[key]};
+		for (int key = 0; key < segment_dictionaries(segment); key++)
+			segment->keys[key] = (SegmentKey){
+				key < segment->nkeys ? cube->keys[grouper->order->keys[key]].identity : 0,
+				dictionaries[key]};
 		segment->cuboids = copy_of(&((Cuboid){dimset_first(segment->nkeys), split->run}));
 		segment->ncuboids = 1;
 	}

@@ -195,6 +195,6 @@ region_gap(const Cube *cube, const Region *region, DimSet keys, const StateLayou
 		if (staleness_spoils(stale, accumulator))
 			return staleness_reaches(stale, (Node *) accumulator->argument)
 					   ? lookup_changed
-					   : "cannot take deleted rows out of a minimum, a maximum or a float sum";
+					   : "cannot take deleted rows out of a measure that is not a count or an exact sum";
 	return NULL;
 }

@@ -79,15 +79,13 @@ why_missing(const Cube *cube, const Region *region, DimSet keys, const StateLayo
 }
 
 static const StateLayout *
-measure_layout(const Cube *cube, Measure measure)
+measure_layout(const Cube *cube, const CubeMeasure *measure)
 {
 	StateLayout *layout = layout_create();
-	const int numbers[] = {measure.value, measure.nulls};
 
-	for (Size i = 0; i < lengthof(numbers); i++)
-		if (numbers[i] >= 0)
-			layout_add_accumulator(layout, &layout_accumulator(cube->layout, numbers[i])->spec,
-								   layout_accumulator(cube->layout, numbers[i])->argument);
+	foreach_ptr(MeasurePart, part, measure->parts)
+		layout_add_measure(layout, part->call);
+	layout_take_identities(layout, cube->layout);
 	return layout;
 }
 
@@ -109,7 +107,7 @@ survey_gap(const Cube *cube, const Region *region, List **dimensions, List **mea
 	}
 	foreach_ptr(CubeMeasure, measure, cube->measures)
 	{
-		const char *own = why_missing(cube, region, 0, measure_layout(cube, measure->measure));
+		const char *own = why_missing(cube, region, 0, measure_layout(cube, measure));
 
 		*measures = own ? lappend(*measures, pstrdup(measure->name)) : *measures;
 		gap = gap ? gap : own;

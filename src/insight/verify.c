@@ -34,7 +34,7 @@
 #include "insight/result.h"
 #include "maintain/maintain.h"
 #include "scan/answer.h"
-#include "scan/base_rows.h"
+#include "scan/base_ranges.h"
 #include "scan/cube_scan.h"
 #include "scan/cuboid_scan.h"
 #include "scan/reading.h"
@@ -45,6 +45,13 @@
 /* A sorted row is the keys' images, whether it is the stored one, the keys, and the measures. */
 #define LEADING_COLUMNS 2
 
+typedef struct CheckedMeasure
+{
+	const char *name;
+	Aggref *call;
+	Measure measure; /* in the comparison's layout */
+} CheckedMeasure;
+
 typedef struct Comparison
 {
 	ResultRows *result;
@@ -54,8 +61,8 @@ typedef struct Comparison
 	const Layer *layer; /* the one with most cuboids */
 	int cuboid;
 	const char *name;
-	List *keys;		/* the cube's */
-	List *measures; /* CubeMeasures, with their numbers in the layout */
+	List *keys; /* the cube's */
+	List *measures;
 	StateLayout *layout;
 	MemoryContext row_context;
 	TupleTableSlot *slot;
@@ -75,30 +82,32 @@ report(const Comparison *comparison, const char *key, const char *measure, const
 
 /* sum(real) loses too much in PostgreSQL to compare with, so both sides give double precision. */
 static void
+add_measure(Comparison *comparison, const char *name, Aggref *call)
+{
+	CheckedMeasure checked = {name, call, layout_add_measure(comparison->layout, call)};
+
+	if (checked.measure.function == MEASURE_SUM)
+		checked.call = make_wide_sum(call_argument(call));
+	checked.measure.type = checked.call->aggtype;
+	comparison->measures = lappend(comparison->measures, copy_of(&checked));
+}
+
+static void
 choose_measures(Comparison *comparison)
 {
 	const Cube *cube = comparison->cube;
-	CubeMeasure rows = {"count(*)", make_measure_call(MEASURE_COUNT, NULL)};
+	const Staleness *stale = &comparison->region->stale;
 
 	comparison->layout = layout_create();
-	foreach_ptr(CubeMeasure, declared, lcons(&rows, list_copy(cube->measures)))
-	{
-		CubeMeasure measure = *declared;
-
-		if (declared != &rows &&
-			(staleness_reaches(&comparison->region->stale, (Node *) measure.call->args) ||
-			 (measure.measure.value >= 0 &&
-			  staleness_spoils(&comparison->region->stale,
-							   layout_accumulator(cube->layout, measure.measure.value)))))
-			continue;
-		measure.measure = layout_add_measure(comparison->layout, measure.call);
-		if (measure.measure.function == MEASURE_SUM)
-			measure.call = make_wide_sum(linitial_node(TargetEntry, measure.call->args)->expr);
-		measure.measure.type = measure.call->aggtype;
-		comparison->measures = lappend(comparison->measures, copy_of(&measure));
-	}
-	foreach_ptr(Accumulator, accumulator, comparison->layout->accumulators)
-		accumulator->spec.identity = layout_find(cube->layout, accumulator)->spec.identity;
+	add_measure(comparison, "count(*)", make_measure_call(MEASURE_COUNT, NULL));
+	foreach_ptr(CubeMeasure, measure, cube->measures)
+		foreach_ptr(MeasurePart, part, measure->parts)
+			if (call_is_reproducible(part->call) &&
+				!staleness_reaches(stale, (Node *) part->call) &&
+				(part->measure.value < 0 ||
+				 !staleness_spoils(stale, layout_accumulator(cube->layout, part->measure.value))))
+				add_measure(comparison, measure->name, part->call);
+	layout_take_identities(comparison->layout, cube->layout);
 }
 
 /* Adds a row to the sort, after the leading columns. Without keys, there is a row even for no
@@ -143,7 +152,7 @@ stored_spec(const Comparison *comparison)
 		columns =
 			lappend(columns,
 					copy_of(&((ScanColumn){COLUMN_GROUPED, comparison->cube->keys[key].identity})));
-	foreach_ptr(CubeMeasure, measure, comparison->measures)
+	foreach_ptr(CheckedMeasure, measure, comparison->measures)
 		columns =
 			lappend(columns, copy_of(&((ScanColumn){COLUMN_MEASURE, .measure = measure->measure})));
 	return scan_spec_create(&(ScanSpec){0}, columns, comparison->layout);
@@ -182,7 +191,10 @@ add_stored_rows(Comparison *comparison, const ScanSpec *spec, const Reading *rea
 	TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
 	ReadingRequest request = {comparison->cube, spec, comparison->layout};
 	ScanCounts counts = {0};
-	Answer *answer = answer_begin(&(AnswerSpec){.slot = row, .counts = &counts}, &request, reading);
+	Answer *answer = answer_begin(
+		&(AnswerSpec){
+			.slot = row, .counts = &counts, .rosters = rosters_create(comparison->layout, reading)},
+		&request, reading);
 	MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
 
 	while (answer_next(answer))
@@ -202,7 +214,7 @@ expected_query(const Comparison *comparison)
 
 	foreach_int(key, comparison->keys)
 		query_add_key(query, comparison->cube->keys[key].expression);
-	foreach_ptr(CubeMeasure, measure, comparison->measures)
+	foreach_ptr(CheckedMeasure, measure, comparison->measures)
 		query_add_output(query, (Expr *) measure->call);
 	query_group_by_images(query);
 	return query;
@@ -248,7 +260,7 @@ key_text(const Comparison *comparison, TupleTableSlot *row)
 }
 
 static bool
-values_agree(const CubeMeasure *measure, Datum stored, Datum expected)
+values_agree(const CheckedMeasure *measure, Datum stored, Datum expected)
 {
 	ValueType type = value_type(measure->measure.type);
 
@@ -258,7 +270,8 @@ values_agree(const CubeMeasure *measure, Datum stored, Datum expected)
 				   &lookup_type_cache(type.oid, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo,
 				   measure->call->inputcollid, stored, expected)) == 0;
 	if (type.oid != FLOAT8OID)
-		return value_compare(&type, stored, expected) == 0;
+		return value_compare(&type, value_normalize(&type, stored),
+							 value_normalize(&type, expected)) == 0;
 
 	double a = DatumGetFloat8(stored);
 	double b = DatumGetFloat8(expected);
@@ -270,7 +283,7 @@ values_agree(const CubeMeasure *measure, Datum stored, Datum expected)
 static void
 compare_twins(const Comparison *comparison, TupleTableSlot *stored, TupleTableSlot *expected)
 {
-	foreach_ptr(CubeMeasure, measure, comparison->measures)
+	foreach_ptr(CheckedMeasure, measure, comparison->measures)
 	{
 		int c = LEADING_COLUMNS + list_length(comparison->keys) + foreach_current_index(measure);
 

@@ -319,8 +319,10 @@ upkeep_run(void)
 			attempt(rest, round);
 		round->installing = false;
 
+		bool refreshed = attempt(refresh_if_due, round);
+
 		/* After a failed repair, the changes alone may yet be folded in. */
-		if (!attempt(refresh_if_due, round) && !attempt(refresh_if_due, round))
+		if (!refreshed && !attempt(refresh_if_due, round))
 			attempt(rest, round);
 		attempt(drop_retired, round);
 		attempt(vacuum_log, round);

@@ -5,8 +5,6 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "rewrite/rewriteManip.h"
 
 #include "rewrite/match.h"
 
@@ -24,57 +22,46 @@ make_plain_query(const Match *match)
 	return plain;
 }
 
+/* Gives each join its range table entry, and turns lists of conditions into expressions. */
 static Node *
-add_table(Query *query, RangeTblEntry *rte)
+finish_tree(Query *query, Node *item)
 {
-	RangeTblRef *reference = makeNode(RangeTblRef);
+	JoinExpr *join = (JoinExpr *) item;
+	FromExpr *from = (FromExpr *) item;
 
-	query->rtable = lappend(query->rtable, rte);
-	reference->rtindex = list_length(query->rtable);
-	return (Node *) reference;
-}
-
-static Node *
-make_from(Match *match)
-{
-	Query *query = match->query;
-	List *references = NIL;
-
-	query->rtable = NIL;
-
-	Node *from = add_table(query, cube_scan_entry(&match->request));
-
-	foreach_ptr(OtherTable, other, match->others)
+	if (IsA(item, RangeTblRef))
+		return item;
+	if (IsA(item, JoinExpr))
 	{
-		references = lappend(references, add_table(query, other->source->rte));
-		if (other->source->depth > 0)
-			IncrementVarSublevelsUp_rtable(list_make1(other->source->rte), -other->source->depth,
-										   1);
-	}
-	foreach_ptr(OtherTable, other, match->others)
-		from = query_add_join(query, from, list_nth(references, foreach_current_index(other)),
-							  other->source->nullable ? JOIN_LEFT : JOIN_INNER, other->on);
+		Node *left = finish_tree(query, join->larg);
 
-	/* These are not scanned, but they bring their locks, privilege checks and invalidations. */
-	query->rtable = list_concat_unique_ptr(query->rtable, match->star->relations);
-	return from;
+		return query_add_join(query, left, finish_tree(query, join->rarg), join->jointype,
+							  (List *) join->quals);
+	}
+	return (Node *) makeFromExpr(list_make1(finish_tree(query, linitial(from->fromlist))),
+								 from->quals ? (Node *) make_ands_explicit((List *) from->quals)
+											 : NULL);
 }
 
 void
 match_apply(Match *match)
 {
 	Query *query = match->query;
-	Node *where = match->residual ? (Node *) make_ands_explicit(match->residual) : NULL;
 
 	match->request.plain = make_plain_query(match);
+	query->rtable = lcons(cube_scan_entry(&match->request), match->others);
+	query->jointree = (FromExpr *) finish_tree(query, (Node *) match->from);
+
+	/* These are not scanned, but they bring their locks, privilege checks and invalidations. */
+	query->rtable = list_concat_unique_ptr(query->rtable, match->star->relations);
+	query->hasSubLinks = match->star->has_sublinks;
 	query->targetList = match->targets;
 	query->havingQual = match->having;
 	if (!match->rolls_up)
 	{
-		where = match->having;
+		query->jointree->quals = match->having;
 		query->havingQual = NULL;
 		query->groupClause = NIL;
 		query->hasAggs = false;
 	}
-	query->jointree = makeFromExpr(list_make1(make_from(match)), where);
 }

@@ -4,12 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 
 #include "rewrite/match.h"
+#include "scan/code_expr.h"
 #include "scan/time_use.h"
+
+/* Beyond this many keys, conditions above the scan read their dimensions instead. */
+#define MAX_CONDITION_KEYS 8
 
 typedef enum Place
 {
@@ -73,6 +80,16 @@ bind_column(Match *match, ScanColumn column, Expr *source, const char *name)
 	request->vars = lappend(request->vars, var);
 	request->names = lappend(request->names, makeString(pstrdup(name)));
 	return copyObject(var);
+}
+
+int
+count_keys(const Match *match)
+{
+	int count = 0;
+
+	foreach_ptr(ScanColumn, column, match->columns)
+		count += column->kind == COLUMN_GROUPED || column->kind == COLUMN_EXPRESSION;
+	return count;
 }
 
 static char *
@@ -170,23 +187,28 @@ stored_meaning(const Cube *cube, int key)
 	return (Expr *) wrapper;
 }
 
+/* As a key it would be out from under whatever guards it. */
+static bool
+may_be_guarded(Expr *expression)
+{
+	TimeUse use;
+
+	return time_use_parse(expression, &use) && use.operand_may_fail;
+}
+
 /* The executor checks that the expression is constant on each bucket. */
 static Node *
 bind_on_bucket(Binding *binding, Expr *expression)
 {
 	Match *match = binding->match;
 	List **uses = &match->request.bucket_uses;
-	TimeUse use;
 	Bucketing bucketing;
 	int key = find_bucket(match->cube, expression, &bucketing);
 
 	if (key < 0)
 		return NULL;
-	/* As a key it would be out from under whatever guards it. */
 	if (binding->place != IN_SCAN)
-		return time_use_parse(expression, &use) && use.operand_may_fail
-				   ? NULL
-				   : (Node *) bind_key(match, expression);
+		return may_be_guarded(expression) ? NULL : (Node *) bind_key(match, expression);
 
 	Var *column = bind_stored(match, key, stored_meaning(match->cube, key), COLUMN_FILTERED);
 
@@ -213,6 +235,45 @@ bounds_only_segments(const Match *match, Expr *condition)
 		   find_bucket(match->cube, condition, &bucketing) < 0;
 }
 
+static Expr *
+matched_key(const Cube *cube, int table)
+{
+	return cube->keys[cube->tables[table].matched_key].expression;
+}
+
+/* The join key of which the column is the side that the cube lacks, if it has the other as a key.
+ */
+static const JoinKey *
+find_twin(const Cube *cube, const Var *column, int *table)
+{
+	for (*table = 1; *table < cube->ntables; (*table)++)
+		foreach_ptr(JoinKey, key, cube->tables[*table].join_keys)
+			if (equal(key->twin, column) && find_dimension(cube, key->used) >= 0 &&
+				(column->varno == *table + 1 || list_length(cube->tables[*table].join_keys) == 1))
+				return key;
+	return NULL;
+}
+
+/*
+ * Without an inner join, the two sides differ for the rows that match nothing.
+ * A lookup's key is NULL there. A foreign key is lost, so the scan checks that there are none.
+ */
+static Expr *
+bind_twin(Match *match, Var *column, ColumnKind kind)
+{
+	const Cube *cube = match->cube;
+	int table;
+	const JoinKey *key = find_twin(cube, column, &table);
+
+	if (key == NULL)
+		return NULL;
+	if (column->varno == table + 1)
+		return make_choice((Expr *) bind_dimension(match, matched_key(cube, table), kind),
+						   (Expr *) bind_dimension(match, (Expr *) key->used, kind), NULL);
+	match->header.keys_from_lookups |= 1U << table;
+	return (Expr *) bind_stored(match, find_dimension(cube, key->used), (Expr *) column, kind);
+}
+
 static Node *
 bind_var(Binding *binding, Var *var)
 {
@@ -228,9 +289,10 @@ bind_var(Binding *binding, Var *var)
 	}
 	result->varlevelsup = 0;
 
-	Var *column = bind_dimension(match, (Expr *) result,
-								 binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
+	ColumnKind kind = binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED;
+	Expr *column = (Expr *) bind_dimension(match, (Expr *) result, kind);
 
+	column = column ? column : bind_twin(match, result, kind);
 	if (column == NULL)
 	{
 		match_miss(match, MISS_DIMENSION, NULL, result);
@@ -240,8 +302,123 @@ bind_var(Binding *binding, Var *var)
 	/* A column that is not a key, but depends on one, or a key in a subquery's expression. */
 	match->needs_rollup |=
 		binding->place == IN_RESULT && !list_member(match->group_sources, result);
-	column->varlevelsup = binding->sublevels;
+	if (binding->sublevels > 0)
+		IncrementVarSublevelsUp((Node *) column, (int) binding->sublevels, 0);
 	return (Node *) column;
+}
+
+bool
+is_row_marker(const Node *node)
+{
+	const Var *column = IsA(node, NullTest) ? (Var *) ((const NullTest *) node)->arg : NULL;
+
+	return column != NULL && ((const NullTest *) node)->nulltesttype == IS_NOT_NULL &&
+		   IsA(column, Var) && column->varattno == TableOidAttributeNumber &&
+		   column->varlevelsup == 0 && column->varno < FIRST_OTHER_TABLE;
+}
+
+static Node *
+bind_row_marker(Binding *binding, const NullTest *marker)
+{
+	int table = ((Var *) marker->arg)->varno - 1;
+	Expr *present =
+		table > 0 ? matched_key(binding->match->cube, table) : (Expr *) makeBoolConst(true, false);
+
+	return (Node *) make_coalesce(
+		list_make2((binding->place == IN_SCAN ? bind_in_scan : bind_key)(binding->match, present),
+				   makeBoolConst(false, false)));
+}
+
+/* Below an outer join, the scan cannot say what an expression is where it has no row. */
+static bool
+can_come_from_scan(const Match *match, Node *expression)
+{
+	return !match->nullable || (!IsA(expression, CaseWhen) && follows_nulls(expression));
+}
+
+static bool
+lacks_column(const Match *match, Var *column, bool joins_lookups)
+{
+	int table;
+
+	return column->varno < FIRST_OTHER_TABLE && find_dimension(match->cube, column) < 0 &&
+		   find_twin(match->cube, column, &table) == NULL && (!joins_lookups || column->varno == 1);
+}
+
+typedef struct Trial
+{
+	const Match *match;
+	bool joins_lookups;
+} Trial;
+
+static bool
+would_miss(Node *node, Trial *trial)
+{
+	const Cube *cube = trial->match->cube;
+	Bucketing bucketing;
+
+	if (node == NULL || is_row_marker(node))
+		return false;
+	if (IsA(node, Var) || IsA(node, SubLink))
+	{
+		foreach_ptr(Var, column, copyObject(pull_vars_of_level(node, 0)))
+		{
+			column->varlevelsup = 0;
+			if (lacks_column(trial->match, column, trial->joins_lookups))
+				return true;
+		}
+		return false;
+	}
+	if (can_come_from_scan(trial->match, node) &&
+		(find_dimension(cube, node) >= 0 ||
+		 (find_bucket(cube, (Expr *) node, &bucketing) >= 0 && !may_be_guarded((Expr *) node))))
+		return false;
+	return expression_tree_walker(node, would_miss, trial);
+}
+
+bool
+can_bind_row(const Match *match, void *expression, bool joins_lookups)
+{
+	return !would_miss(expression, &(Trial){match, joins_lookups});
+}
+
+static bool
+needs_enclosing_node(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, CaseTestExpr) ||
+							(IsA(node, Param) && ((Param *) node)->paramkind == PARAM_SUBLINK) ||
+							expression_tree_walker(node, needs_enclosing_node, context));
+}
+
+/* As a key, a condition makes two or three groups in place of one for each value. */
+static bool
+is_worth_a_key(const Match *match, Node *node)
+{
+	return (IsA(node, OpExpr) || IsA(node, ScalarArrayOpExpr) || IsA(node, BoolExpr)) &&
+		   exprType(node) == BOOLOID && count_keys(match) < MAX_CONDITION_KEYS &&
+		   contain_var_clause(node) && runs_in_scan(node) && !needs_enclosing_node(node, NULL) &&
+		   condition_cannot_fail(node);
+}
+
+static Node *
+bind_whole_below_grouping(Binding *binding, Node *node)
+{
+	Match *match = binding->match;
+
+	if (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == 0)
+		return bind_measure(match, (Aggref *) node);
+	if (is_row_marker(node))
+		return bind_row_marker(binding, (NullTest *) node);
+	if (binding->place == IN_ROW && !can_come_from_scan(match, node))
+		return NULL;
+
+	Node *whole = (Node *) bind_dimension(
+		match, (Expr *) node, binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
+
+	whole = whole ? whole : bind_on_bucket(binding, (Expr *) node);
+	return whole == NULL && binding->place == IN_ROW && is_worth_a_key(match, node)
+			   ? (Node *) bind_key(match, (Expr *) node)
+			   : whole;
 }
 
 /* What the whole expression stands for here, or NULL to look at its parts. */
@@ -251,12 +428,8 @@ bind_whole(Binding *binding, Node *node)
 	Match *match = binding->match;
 
 	if (binding->place != IN_RESULT)
-	{
-		Var *column = bind_dimension(match, (Expr *) node,
-									 binding->place == IN_SCAN ? COLUMN_FILTERED : COLUMN_GROUPED);
 
-		return column ? (Node *) column : bind_on_bucket(binding, (Expr *) node);
-	}
+		return bind_whole_below_grouping(binding, node);
 	if (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == 0)
 		return bind_aggregate(match, (Aggref *) node);
 	match->needs_rollup |= IsA(node, GroupingFunc);
@@ -275,7 +448,7 @@ bind_node(Node *node, Binding *binding)
 		return NULL;
 	CHECK_FOR_INTERRUPTS();
 
-	Node *whole = binding->sublevels == 0 ? bind_whole(binding, node) : NULL;
+	Node *whole = binding->sublevels == 0 && !IsA(node, Query) ? bind_whole(binding, node) : NULL;
 
 	if (whole != NULL)
 		return whole;

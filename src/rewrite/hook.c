@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "optimizer/prep.h"
@@ -25,6 +23,14 @@ typedef enum LevelKind
 	IN_EXPRESSION
 } LevelKind;
 
+/* How much the query around a level sees of its rows. */
+typedef enum Interest
+{
+	ALL_ROWS,
+	DISTINCT_ROWS,
+	ANY_ROW
+} Interest;
+
 typedef struct Rewrite
 {
 	bool require;
@@ -42,36 +48,31 @@ typedef struct Rewrite
 
 static planner_hook_type next_planner = NULL;
 
-static void visit_level(Query *query, LevelKind kind, Rewrite *rewrite);
+static void visit_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite);
 
 static bool
 aggregates_rows(const Query *query)
 {
 	return query->commandType == CMD_SELECT && query->setOperations == NULL &&
-		   (query->hasAggs || query->groupClause || query->groupingSets || query->havingQual ||
-			query->distinctClause);
+		   (query_is_grouped(query) || query->distinctClause != NIL);
 }
 
-/* The cubes on the tables of a query and of the subqueries in its FROM. */
-static List *
-collect_cubes(const Query *query, List *cubes)
+/* Then the level is as good as a SELECT DISTINCT. */
+static bool
+ignores_duplicates(const Query *query, Interest interest)
 {
-	check_stack_depth();
-	foreach_ptr(RangeTblEntry, rte, query->rtable)
-		if (rte->rtekind == RTE_RELATION)
-			cubes = list_concat_unique_oid(cubes, cubes_on_table(rte->relid));
-		else if (rte->rtekind == RTE_SUBQUERY && !aggregates_rows(rte->subquery))
-			cubes = collect_cubes(rte->subquery, cubes);
-	return cubes;
+	return interest != ALL_ROWS && query->setOperations == NULL && query->rowMarks == NIL &&
+		   !query->hasWindowFuncs && query->limitOffset == NULL &&
+		   (query->limitCount == NULL || interest == ANY_ROW);
 }
 
 /* Of a table that the query reads more than once, the first that could be the fact table. */
 static int
 find_fact_table(const Star *star, const Cube *cube)
 {
-	foreach_ptr(StarTable, table, star->tables)
+	foreach_ptr(StarMember, table, star->tables)
 		if (table->rte->rtekind == RTE_RELATION && table->rte->relid == cube->tables[0].relid)
-			return foreach_current_index(table) + 1;
+			return table->position;
 	return 0;
 }
 
@@ -87,8 +88,10 @@ is_cheaper(const Match *match, const Match *best)
 }
 
 static Match *
-choose_match(Query *query, List *cubes, Rewrite *rewrite)
+choose_match(Query *query, Interest interest, List *cubes, Rewrite *rewrite)
 {
+	bool only_exists = interest == ANY_ROW && !aggregates_rows(query) && query->sortClause == NIL &&
+					   !query->hasTargetSRFs;
 	Star *star = star_flatten(query, false);
 	List *matches = NIL;
 	Match *best = NULL;
@@ -101,8 +104,8 @@ choose_match(Query *query, List *cubes, Rewrite *rewrite)
 		if (cube == NULL || (position == 0 && star->refusal == NULL))
 			continue;
 
-		Match *match = match_cube((Match){cube, query, star, rewrite->filtered_above}, position,
-								  rewrite->wants_verdicts);
+		Match *match = match_cube((Match){cube, query, star, rewrite->filtered_above, only_exists},
+								  position, rewrite->wants_verdicts);
 
 		matches = lappend(matches, match);
 		rewrite->found_gap |= match->miss.kind == MISS_GAP;
@@ -114,16 +117,23 @@ choose_match(Query *query, List *cubes, Rewrite *rewrite)
 	return best;
 }
 
-static void
-rewrite_level(Query *query, LevelKind kind, Rewrite *rewrite)
+/* A subquery of IN or EXISTS could become a semijoin, and stop at its first row. */
+static bool
+may_not_pay(const Match *match, LevelKind kind)
 {
-	List *cubes = extension_installed() && ActiveSnapshotSet() ? collect_cubes(query, NIL) : NIL;
+	return (kind == IN_EXPRESSION && !aggregates_rows(match->query)) || match_rivals_index(match);
+}
+
+static void
+rewrite_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
+{
+	List *cubes = extension_installed() && ActiveSnapshotSet() ? star_cubes(query) : NIL;
 	int earlier_verdicts = list_length(rewrite->verdicts);
-	Match *best = cubes ? choose_match(query, cubes, rewrite) : NULL;
+	Match *best = cubes ? choose_match(query, interest, cubes, rewrite) : NULL;
 
 	if (best == NULL)
 		return;
-	if (!rewrite->require && rewrite->alternative == NULL && match_rivals_index(best))
+	if (!rewrite->require && rewrite->alternative == NULL && may_not_pay(best, kind))
 	{
 		rewrite->alternative = copyObject(rewrite->statement);
 		rewrite->verdicts_in_both = earlier_verdicts;
@@ -138,8 +148,7 @@ rewrite_level(Query *query, LevelKind kind, Rewrite *rewrite)
 	 */
 	query->hasForUpdate = kind == IN_FROM;
 	if (kind == IN_EXPRESSION && query->limitOffset == NULL)
-		query->limitOffset = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-												Int64GetDatum(0), false, true);
+		query->limitOffset = (Node *) make_integer(INT8OID, 0);
 }
 
 static void
@@ -186,10 +195,31 @@ check_required(const Query *query, Rewrite *rewrite)
 static bool
 visit_sublinks(Node *node, Rewrite *rewrite)
 {
-	if (node == NULL || !IsA(node, Query))
+	SubLink *link = (SubLink *) node;
+
+	if (node == NULL || !IsA(node, SubLink))
 		return expression_tree_walker(node, visit_sublinks, rewrite);
-	visit_level((Query *) node, IN_EXPRESSION, rewrite);
-	return false;
+	visit_level(castNode(Query, link->subselect), IN_EXPRESSION,
+				link->subLinkType == EXISTS_SUBLINK ? ANY_ROW
+				: link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK
+					? DISTINCT_ROWS
+					: ALL_ROWS,
+				rewrite);
+	return visit_sublinks(link->testexpr, rewrite);
+}
+
+/* The range table indexes of those operands whose duplicates a set operation drops. */
+static Bitmapset *
+distinct_operands(Node *node, bool distinct)
+{
+	const SetOperationStmt *operation = (SetOperationStmt *) node;
+
+	check_stack_depth();
+	if (node == NULL || IsA(node, RangeTblRef))
+		return node && distinct ? bms_make_singleton(((RangeTblRef *) node)->rtindex) : NULL;
+	distinct = !operation->all || (distinct && operation->op == SETOP_UNION);
+	return bms_join(distinct_operands(operation->larg, distinct),
+					distinct_operands(operation->rarg, distinct));
 }
 
 static bool
@@ -205,18 +235,17 @@ has_conditions(Node *node)
 }
 
 static void
-visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
+visit_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
 {
+	Bitmapset *distinct = distinct_operands(query->setOperations, false);
 	bool was_under_aggregate = rewrite->under_aggregate;
 	bool was_filtered = rewrite->filtered_above;
 
 	check_stack_depth();
 	rewrite->filtered_above &= kind == IN_FROM;
-	if (aggregates_rows(query))
-	{
-		rewrite->under_aggregate = true;
-		rewrite_level(query, kind, rewrite);
-	}
+	rewrite->under_aggregate |= aggregates_rows(query);
+	if (aggregates_rows(query) || ignores_duplicates(query, interest))
+		rewrite_level(query, kind, interest, rewrite);
 	if (rewrite->require && rewrite->under_aggregate)
 		check_required(query, rewrite);
 	rewrite->filtered_above |=
@@ -224,7 +253,10 @@ visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
 		(query->jointree != NULL && has_conditions((Node *) query->jointree));
 	foreach_ptr(RangeTblEntry, rte, query->rtable)
 		if (rte->rtekind == RTE_SUBQUERY)
-			visit_level(rte->subquery, IN_FROM, rewrite);
+			visit_level(rte->subquery, IN_FROM,
+						bms_is_member(foreach_current_index(rte) + 1, distinct) ? DISTINCT_ROWS
+																				: ALL_ROWS,
+						rewrite);
 	if (query->hasSubLinks)
 		query_tree_walker(query, visit_sublinks, rewrite, QTW_IGNORE_RC_SUBQUERIES);
 	for (int i = list_length(query->cteList) - 1; i >= 0; i--)
@@ -233,7 +265,7 @@ visit_level(Query *query, LevelKind kind, Rewrite *rewrite)
 		rewrite->filtered_above = true;
 		rewrite->under_aggregate |= rewrite->aggregate_reads_cte;
 		visit_level(castNode(Query, list_nth_node(CommonTableExpr, query->cteList, i)->ctequery),
-					IN_FROM, rewrite);
+					IN_FROM, ALL_ROWS, rewrite);
 	}
 	rewrite->under_aggregate = was_under_aggregate;
 	rewrite->filtered_above = was_filtered;
@@ -244,16 +276,26 @@ retract_verdicts(const Rewrite *rewrite)
 {
 	foreach_ptr(Verdict, verdict, list_copy_tail(rewrite->verdicts, rewrite->verdicts_in_both))
 		if (verdict->used)
-			*verdict = (Verdict){verdict->cube, false, verdict->cuboid,
-								 "an index of the fact table is cheaper than the cuboid"};
+			*verdict =
+				(Verdict){verdict->cube, false, verdict->cuboid,
+						  "PostgreSQL expects the base tables to be cheaper than the cuboid"};
 }
 
 static PlannedStmt *
 plan_rewritten(Query *query, const char *text, int options, ParamListInfo parameters,
 			   Rewrite *rewrite)
 {
+	Query *with_ctes = inline_ctes(query);
+
 	rewrite->statement = query;
-	visit_level(query, TOP_LEVEL, rewrite);
+	visit_level(query, TOP_LEVEL, ALL_ROWS, rewrite);
+	if (with_ctes != NULL && rewrite->cubes_used == NIL)
+		query = with_ctes;
+	else if (with_ctes != NULL && !rewrite->require && has_materializable_copy(query))
+	{
+		rewrite->alternative = with_ctes;
+		rewrite->verdicts_in_both = 0;
+	}
 
 	PlannedStmt *plan = next_planner(query, text, options, parameters);
 	PlannedStmt *other =

@@ -14,6 +14,7 @@
 #ifndef CUBEEXT_MATCH_H
 #define CUBEEXT_MATCH_H
 
+#include "aggregate/formula.h"
 #include "catalog/star.h"
 #include "rewrite/rewrite.h"
 #include "scan/cube_scan.h"
@@ -27,8 +28,8 @@ typedef enum MissKind
 	MISS_CONSTRUCT, /* text: what the query has */
 	MISS_DIMENSION, /* node: a column of the model */
 	MISS_MEASURE,	/* node: an aggregate call */
-	MISS_FILTER,
-	MISS_GAP /* text: the reading's reason */
+	MISS_FILTER,	/* node: the cube's conditions that the query lacks */
+	MISS_GAP		/* text: the reading's reason */
 } MissKind;
 
 typedef struct Miss
@@ -38,43 +39,41 @@ typedef struct Miss
 	Node *node;
 } Miss;
 
-/* A table of the query that stays above the scan. */
-typedef struct OtherTable
-{
-	const StarTable *source;
-	List *on;
-} OtherTable;
-
 typedef struct Match
 {
 	const Cube *cube;
 	Query *query;
 	Star *star;
 	bool filtered_above; /* PostgreSQL may bring an outer query's condition down to this level */
+	bool only_exists;	 /* nothing reads the level's columns */
 	uint32 excluded_lookups; /* to be joined above the scan, as a bit per model table */
 	bool rolls_up;
 	bool needs_rollup; /* found while binding without it */
-	Miss miss;
+	Miss miss;		   /* the first of */
+	List *misses;
 
 	/* Set by match_joins() */
 	ModelJoins joins;
-	int *varnos; /* by position in the star */
-	List *others;
-	List *conditions; /* all but the star's joins */
+	bool nullable;	  /* an outer join may find no row of the scan */
+	int *varnos;	  /* by position in the star */
+	List *twins;	  /* the JoinKeys that have one, of the inner joins */
+	List *others;	  /* the RTEs that stay above the scan */
+	FromExpr *from;	  /* of the result; its quals are lists, and its joins have no entries yet */
+	FromExpr *around; /* the innermost one that has the scan */
+	List *conditions; /* of that one, but for the star's joins */
 
 	/* The scan, as binding collects it. These lists are by column. */
 	List *columns;
 	List *sources; /* what each is in terms of the model */
 	ScanRequest request;
+	ScanSpec header;
 	StateLayout *layout;
 	DimSet dimensions;
-	bool bounds_segments;
 	List *filters; /* in terms of the model */
 
 	/* The query above it */
 	List *group_sources;
 	List *group_results;
-	List *residual;
 	List *targets;
 	Node *having;
 
@@ -83,11 +82,21 @@ typedef struct Match
 	GapKind gap_kind;
 } Match;
 
-/* Records the first miss, and returns false. */
+/* Returns false. */
 extern bool match_miss(Match *match, MissKind kind, const char *text, void *node);
+
+/* Records a miss if the expression has one. */
+extern void refuse_volatile(Match *match, void *expression);
+
+/* ctes.c. Returns the statement as it was, if it inlined one that PostgreSQL would materialize. */
+extern Query *inline_ctes(Query *statement);
+extern bool has_materializable_copy(Query *statement);
 
 /* joins.c */
 extern bool match_joins(Match *match, int fact_position);
+
+/* Those of its conditions that come from a materialized CTE. */
+extern List *match_fenced_conditions(const Match *match);
 
 /* One of the query's expressions, flattened and numbered for matching. */
 extern Node *match_translate(Match *match, Node *expression);
@@ -99,19 +108,65 @@ extern Expr *bind_key(Match *match, Expr *expression);
 extern Node *bind_row(Match *match, Node *expression);	  /* above the scan, for each of its rows */
 extern Node *bind_result(Match *match, Node *expression); /* above the grouping */
 extern Var *bind_column(Match *match, ScanColumn column, Expr *source, const char *name);
+extern int count_keys(const Match *match);
+
+/* Would bind_row() succeed? With "joins_lookups", if lookups were joined above the scan. */
+extern bool can_bind_row(const Match *match, void *expression, bool joins_lookups);
+
+/* Is it the test by which a subquery's rows are told from those that an outer join makes up? */
+extern bool is_row_marker(const Node *node);
 
 /* Is it a bound on a segment column that the cube has in no other way? */
 extern bool bounds_only_segments(const Match *match, Expr *condition);
 
+/* conditions.c */
+extern void bind_conditions(Match *match);
+
+/* grouping.c. The first takes the place of match_translate() for what is above the grouping. */
+extern Node *translate_grouped(Match *match, Node *expression);
+extern List *split_having(Match *match);
+extern void bind_group_keys(Match *match);
+extern void bind_order(Match *match);
+
+static inline bool
+query_is_grouped(const Query *query)
+{
+	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+		   query->havingQual != NULL;
+}
+
 /* aggregates.c */
 extern Node *bind_aggregate(Match *match, Aggref *call);
+extern Node *bind_measure(Match *match, Aggref *stored);
 
-/* match.c. Takes one with its first four fields. The result can be applied, unless it has a miss.
+/* partials.c */
+typedef struct Derivation
+{
+	const Match *match;
+	const Aggref *call;
+	bool joins_lookups;
+	bool nullable;
+	int depth_left; /* of operations, each of which can double the formula */
+	Expr **missing; /* is set to an argument for which a measure would help */
+} Derivation;
+
+extern bool cube_stores(const Cube *cube, const Aggref *call);
+
+/*
+ * For one row of the scan, an argument's count, sum, minimum, maximum or (for
+ * MEASURE_VARIANCE) sum of squares, in terms of dimensions and stored calls.
+ * NULL if they do not give it. Sums are bigint, numeric or double precision.
+ */
+extern Expr *derive_partial(Derivation derivation, MeasureFunction part, Expr *argument);
+
+/* match.c. Takes one with its first five fields. The result can be applied, unless it has a miss.
  */
 extern Match *match_cube(Match attempt, int fact_position, bool wants_names);
 
-/* Is the cuboid large, while an index of the fact table leads with a dimension that the query
- * reads? */
+/* estimate.c. The first may find that the scan cannot finish the aggregates. */
+extern void estimate_rows(Match *match, const Reading *reading);
+
+/* Is the cuboid large, while an index of the fact table leads with a dimension that is read? */
 extern bool match_rivals_index(const Match *match);
 
 /* apply.c. Changes the query in place. */

@@ -8,7 +8,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -26,29 +25,25 @@ name_is_ambiguous(const Cube *cube, const Var *column)
 	return false;
 }
 
-/* As it would be written in the cube's definition; NULL unless it reads one table of the model. */
+/* As it would be written in the cube's definition; NULL if it cannot be. */
 static char *
 deparse_in_model(const Cube *cube, Node *expression)
 {
-	Node *arguments = IsA(expression, Aggref) ? (Node *) ((Aggref *) expression)->args : expression;
+	PlannedStmt *model = makeNode(PlannedStmt);
+	List *aliases = NIL;
 	bool qualify = false;
-	int varno;
 
-	if (!bms_get_singleton_member(star_tables_of(arguments), &varno) || !runs_in_scan(arguments) ||
-		contain_vars_of_level(arguments, 1))
-		return NULL;
-	foreach_ptr(Var, column, pull_vars_of_level(arguments, 0))
+	foreach_ptr(Var, column, pull_vars_of_level(expression, 0))
 	{
-		if (column->varlevelsup > 0 || column->varattno <= 0)
+		if (column->varattno <= 0)
 			return NULL;
 		qualify |= name_is_ambiguous(cube, column);
 	}
-
-	const ModelTable *table = &cube->tables[varno - 1];
-
-	expression = copyObject(expression);
-	ChangeVarNodes(expression, varno, 1, 0);
-	return deparse_expression(expression, deparse_context_for(table->alias, table->relid), qualify,
+	model->rtable = model_query(cube, (ModelJoins){PG_UINT32_MAX}, NIL)->rtable;
+	model->rtable = list_copy_head(model->rtable, cube->ntables);
+	for (int t = 0; t < cube->ntables; t++)
+		aliases = lappend(aliases, pstrdup(cube->tables[t].alias));
+	return deparse_expression(expression, deparse_context_for_plan_tree(model, aliases), qualify,
 							  false);
 }
 
@@ -86,11 +81,20 @@ static void
 explain_measure(const Cube *cube, Aggref *call, Verdict *verdict)
 {
 	const char *text = deparse_in_model(cube, (Node *) call);
-	const char *name = text ? text : psprintf("%s(...)", get_func_name(call->aggfnoid));
 
-	verdict->reason = psprintf("the query needs %s, which is not a measure", name);
-	if (text != NULL && measure_function(call) != MEASURE_UNSUPPORTED)
-		verdict->hint = psprintf("ALTER CUBE %s ADD MEASURE %s", cube_name(cube->oid), text);
+	verdict->reason = text ? psprintf("the query needs %s, which is not a measure", text)
+						   : "the query reads a system column or a whole row";
+	verdict->hint =
+		text ? psprintf("ALTER CUBE %s ADD MEASURE %s", cube_name(cube->oid), text) : NULL;
+}
+
+static void
+explain_filter(const Cube *cube, List *unmet, Verdict *verdict)
+{
+	verdict->reason =
+		psprintf("the cube has only the rows where %s, and the query's WHERE does not imply that",
+				 deparse_in_model(cube, (Node *) make_ands_explicit(unmet)));
+	verdict->hint = "Add that condition to the query, or use CREATE OR REPLACE CUBE without it.";
 }
 
 static void
@@ -108,6 +112,17 @@ explain_cuboid(const Match *match, Verdict *verdict)
 }
 
 static void
+explain_orphans(const Match *match, Verdict *verdict)
+{
+	const Cube *cube = match->cube;
+	const JoinKey *key =
+		linitial(cube->tables[dimset_next(match->header.keys_from_lookups, 0)].join_keys);
+
+	verdict->hint = psprintf("ALTER CUBE %s ADD DIMENSION %s", cube_name(cube->oid),
+							 deparse_in_model(cube, (Node *) key->twin));
+}
+
+static void
 explain_gap(const Match *match, const char *gap, Verdict *verdict)
 {
 	const Cube *cube = match->cube;
@@ -117,45 +132,87 @@ explain_gap(const Match *match, const char *gap, Verdict *verdict)
 		verdict->hint = cube->problem->hint;
 	else if (match->gap_kind == GAP_CUBOID)
 		explain_cuboid(match, verdict);
+	else if (match->gap_kind == GAP_ORPHANS)
+		explain_orphans(match, verdict);
 	else if (match->gap_kind != GAP_BOUND && !IsolationIsSerializable())
 		verdict->hint =
 			psprintf(cube->design->disabled ? "ALTER CUBE %s ENABLE" : "REFRESH CUBE %s",
 					 cube_name(cube->oid));
 }
 
+static Verdict
+explain_miss(const Match *match, const Miss *miss)
+{
+	Verdict verdict = {0};
+
+	if (miss->kind == MISS_CONSTRUCT)
+		verdict.reason = psprintf("the query has %s", miss->text);
+	else if (miss->kind == MISS_DIMENSION)
+		explain_dimension(match->cube, (Var *) miss->node, &verdict);
+	else if (miss->kind == MISS_MEASURE)
+		explain_measure(match->cube, (Aggref *) miss->node, &verdict);
+	else if (miss->kind == MISS_FILTER)
+		explain_filter(match->cube, (List *) miss->node, &verdict);
+	else
+		explain_gap(match, miss->text, &verdict);
+	return verdict;
+}
+
+/* A DERIVED dimension is missed only until its lookup is joined above the scan. */
+static bool
+is_derived(const Cube *cube, const Miss *miss)
+{
+	foreach_member(dimension, miss->kind == MISS_DIMENSION ? cube->design->derived : 0)
+		if (list_member(pull_vars_of_level((Node *) cube->keys[dimension].expression, 0),
+						miss->node))
+			return true;
+	return false;
+}
+
+static const char *
+join_texts(const char *before, const char *text)
+{
+	return before ? psprintf("%s; %s", before, text) : text;
+}
+
+/* Everything that the cube lacks, unless there is something that no statement would cure. */
+static void
+explain_misses(const Match *match, Verdict *verdict)
+{
+	List *reasons = NIL;
+
+	foreach_ptr(Miss, miss, match->misses)
+	{
+		Verdict part = explain_miss(match, miss);
+
+		if (part.hint == NULL || miss->kind == MISS_FILTER)
+		{
+			verdict->reason = part.reason;
+			verdict->hint = part.hint;
+			return;
+		}
+		if (list_member(reasons, makeString(pstrdup(part.reason))) ||
+			(is_derived(match->cube, miss) && (reasons != NIL || miss != llast(match->misses))))
+			continue;
+		reasons = lappend(reasons, makeString(pstrdup(part.reason)));
+		verdict->reason = join_texts(verdict->reason, part.reason);
+		verdict->hint = join_texts(verdict->hint, part.hint);
+	}
+}
+
 Verdict *
 match_verdict(const Match *match, bool used)
 {
 	Verdict *verdict = copy_of(&((Verdict){match->cube, used, match->cuboid}));
-	const Cube *cube = match->cube;
 
-	switch (match->miss.kind)
+	if (match->misses != NIL)
+		explain_misses(match, verdict);
+	else if (!used)
+		verdict->reason = "another cube has a smaller cuboid for the query";
+	else if (match->partial_gap != NULL)
 	{
-		case MISS_NONE:
-			if (!used)
-				verdict->reason = "another cube has a smaller cuboid for the query";
-			else if (match->partial_gap != NULL)
-			{
-				explain_gap(match, match->partial_gap, verdict);
-				verdict->reason =
-					psprintf("some rows come from the base tables: %s", verdict->reason);
-			}
-			break;
-		case MISS_CONSTRUCT:
-			verdict->reason = psprintf("the query has %s", match->miss.text);
-			break;
-		case MISS_DIMENSION:
-			explain_dimension(cube, (Var *) match->miss.node, verdict);
-			break;
-		case MISS_MEASURE:
-			explain_measure(cube, (Aggref *) match->miss.node, verdict);
-			break;
-		case MISS_FILTER:
-			verdict->reason = "the query's WHERE does not imply the cube's";
-			break;
-		case MISS_GAP:
-			explain_gap(match, match->miss.text, verdict);
-			break;
+		explain_gap(match, match->partial_gap, verdict);
+		verdict->reason = psprintf("some rows come from the base tables: %s", verdict->reason);
 	}
 	return verdict;
 }

@@ -22,6 +22,7 @@
 #include "scan/cuboid_scan.h"
 #include "scan/reading.h"
 #include "scan/time_use.h"
+#include "scan/top_rows.h"
 #include "scan/totals.h"
 
 struct Answer
@@ -41,8 +42,12 @@ struct Answer
 	BaseRows *base_rows;
 	bool exhausted;
 
+	TopRows *top;
 	const Batch *output;
+	const bool *contends; /* for each of its rows, if there is a top */
 	int output_row;
+	int64 copies_left; /* of that row */
+	Batch *nothing;	   /* one group of no rows */
 	bool draining;
 	bool any_output;
 };
@@ -132,14 +137,17 @@ answer_begin(const AnswerSpec *spec, const ReadingRequest *request, const Readin
 		keys = kind == COLUMN_GROUPED || kind == COLUMN_EXPRESSION ? lappend_int(keys, c) : keys;
 		grouped = kind == COLUMN_GROUPED ? lappend_int(grouped, c) : grouped;
 	}
-	answer->first = answer->last =
-		(ScanStage){spec->evaluator,
-					request->spec,
-					classify_conditions(answer),
-					reading->cuts,
-					totals_create(request->spec, request->layout, spec->slot->tts_tupleDescriptor,
-								  keys, spec->keys),
-					spec->counts};
+	answer->first = answer->last = (ScanStage){
+		spec->evaluator,
+		request->spec,
+		classify_conditions(answer),
+		reading->cuts,
+		totals_create(request->spec, request->layout, spec->slot->tts_tupleDescriptor, keys,
+					  spec->keys),
+		spec->counts,
+		spec->rosters,
+		list_length(reading->pieces) == 1 && reading->reason == NULL && !reading->deletions};
+	answer->top = top_rows_create(request->spec, request->layout, spec->limit);
 	if (reading->deletions)
 		plan_netting(answer, grouped);
 	spec->counts->segments_skipped += reading->segments;
@@ -189,8 +197,9 @@ step(Answer *answer)
 		answer->scan = cuboid_scan_regroup(&answer->last, answer->first.totals);
 		answer->netted = true;
 	}
-	else if (answer->base_rows == NULL && (reading->gaps != NIL || reading->cuts != NIL))
-		answer->base_rows = base_rows_begin(answer->request, reading, answer->spec.plain);
+	else if (answer->base_rows == NULL && reading->reason != NULL)
+		answer->base_rows =
+			base_rows_begin(answer->request, reading, answer->spec.plain, answer->spec.rosters);
 	else
 		answer->exhausted =
 			answer->base_rows == NULL || !base_rows_step(answer->base_rows, answer->last.totals,
@@ -217,8 +226,21 @@ fill_totals(Answer *answer)
 	ExecStoreAllNullTuple(answer->spec.slot);
 	do
 		step(answer);
-	while (!answer->exhausted &&
+	while (!answer->exhausted && totals->passing == NULL &&
 		   !(may_stop && totals_value_memory(totals) > (Size) work_mem * 1024 / 2));
+}
+
+static const Batch *
+empty_group(Answer *answer)
+{
+	if (answer->nothing == NULL)
+	{
+		RowShape shape = layout_shape(answer->request->layout, 0);
+
+		answer->nothing = batch_create(&shape);
+		answer->nothing->rows = 1;
+	}
+	return answer->nothing;
 }
 
 /* Finds the next batch of groups. Without keys there is one group, even of no rows. */
@@ -227,24 +249,36 @@ advance_output(Answer *answer)
 {
 	Totals *totals = answer->last.totals;
 
-	answer->output_row = 0;
-	answer->output = answer->draining ? rollup_next(totals->rollup) : NULL;
+	answer->output_row = -1;
+	answer->output = answer->draining ? totals_next(totals) : NULL;
 	while (answer->output == NULL && !answer->exhausted)
 	{
 		fill_totals(answer);
-		answer->output = rollup_next(totals->rollup);
+		answer->output = totals_next(totals);
 	}
 	answer->draining = answer->output != NULL;
 	if (answer->output == NULL && totals->nkeys == 0 && !answer->any_output)
-	{
-		RowShape shape = layout_shape(totals->layout, 0);
-		Batch *nothing = batch_create(&shape);
-
-		nothing->rows = 1;
-		answer->output = nothing;
-	}
+		answer->output = empty_group(answer);
+	if (answer->output != NULL && answer->top != NULL)
+		answer->contends = top_rows_judge(answer->top, answer->output);
 	answer->any_output = true;
 	return answer->output != NULL;
+}
+
+static bool
+next_contender(Answer *answer)
+{
+	int from = ++answer->output_row;
+
+	if (answer->output == NULL || from >= answer->output->rows)
+		return false;
+	if (answer->contends == NULL)
+		return true;
+
+	const bool *found = memchr(answer->contends + from, true, answer->output->rows - from);
+
+	answer->output_row = found ? (int) (found - answer->contends) : answer->output->rows;
+	return found != NULL;
 }
 
 static bool
@@ -254,10 +288,15 @@ next_group(Answer *answer)
 	bool found;
 
 	do
-		found = (answer->output != NULL && ++answer->output_row < answer->output->rows) ||
-				advance_output(answer);
+		while (!(found = next_contender(answer)) && advance_output(answer))
+			CHECK_FOR_INTERRUPTS();
 	while (found && answer->last.totals->nkeys > 0 &&
 		   batch_row_count(answer->output, answer->output_row) == 0);
+	if (found && answer->request->spec->repeats)
+	{
+		answer->copies_left = batch_row_count(answer->output, answer->output_row) - 1;
+		empty_group(answer);
+	}
 	MemoryContextSwitchTo(caller);
 	return found;
 }
@@ -268,8 +307,10 @@ answer_next(Answer *answer)
 	const ScanSpec *spec = answer->request->spec;
 	const Totals *totals = answer->last.totals;
 	TupleTableSlot *slot = answer->spec.slot;
-	bool found = next_group(answer);
+	bool is_copy = answer->copies_left > 0;
+	bool found = is_copy || next_group(answer);
 
+	answer->copies_left -= is_copy;
 	ExecClearTuple(slot);
 	if (!found)
 		return false;
@@ -280,8 +321,9 @@ answer_next(Answer *answer)
 	for (int c = 0; c < spec->ncolumns; c++)
 		if (spec->columns[c].kind == COLUMN_MEASURE)
 			slot->tts_values[c] =
-				measure_finish(totals->layout, spec->columns[c].measure, answer->output,
-							   answer->output_row, &slot->tts_isnull[c]);
+				measure_finish(totals->layout, spec->columns[c].measure,
+							   is_copy ? answer->nothing : answer->output,
+							   is_copy ? 0 : answer->output_row, &slot->tts_isnull[c]);
 		else if (spec->columns[c].kind == COLUMN_FILTERED)
 			slot->tts_isnull[c] = true;
 	ExecStoreVirtualTuple(slot);

@@ -23,6 +23,8 @@ typedef struct AnswerSpec
 	List *keys;
 	Query *plain;
 	ScanCounts *counts;
+	Rosters *rosters;
+	double limit; /* the rows wanted in the ScanSpec's order, or 0 for all */
 } AnswerSpec;
 
 /* Allocates in the current context, which must last until the end. */

@@ -1,36 +1,22 @@
 /*
  * base_rows.c
  *	  Has PostgreSQL aggregate some ranges, and loads its totals into lanes.
+ *
+ * No total gives a distinct count's set or a transition state. Where the scan
+ * has one of those, the rows come one by one.
  */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "executor/tuptable.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "nodes/nodes.h"
-#include "nodes/parsenodes.h"
-#include "nodes/pg_list.h"
-#include "nodes/primnodes.h"
-#include "optimizer/clauses.h"
-#include "utils/lsyscache.h"
 #include "utils/tuplestore.h"
-#include "utils/typcache.h"
 
-#include "aggregate/batch.h"
-#include "aggregate/measure.h"
-#include "aggregate/value.h"
-#include "catalog/cube.h"
-#include "catalog/star.h"
-#include "lattice/range.h"
+#include "aggregate/formula.h"
+#include "scan/base_ranges.h"
 #include "scan/base_rows.h"
-#include "scan/buckets.h"
-#include "scan/code_expr.h"
-#include "scan/cube_scan.h"
-#include "scan/reading.h"
-#include "scan/totals.h"
 
-/* Where an accumulator's total, and its count of inputs, are among the query's outputs. */
+/* Where an accumulator's total (or first input) and its count of inputs are among the outputs. */
 typedef struct TotalColumns
 {
 	int total;
@@ -40,7 +26,9 @@ typedef struct TotalColumns
 struct BaseRows
 {
 	const ScanSpec *spec;
-	const StateLayout *layout;
+	StateLayout *layout; /* the scan's, with the plain query's arguments */
+	Rosters *rosters;
+	bool one_by_one;
 	int *key_outputs;	  /* by the scan's column */
 	TotalColumns *totals; /* by accumulator */
 	Tuplestorestate *rows;
@@ -48,193 +36,103 @@ struct BaseRows
 	MemoryContext batch_context;
 };
 
-static Expr *
-compare_with(Expr *column, StrategyNumber strategy, Datum bound)
-{
-	Oid type = exprType((Node *) column);
-	Oid operator= get_opfamily_member(lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf,
-									  type, type, strategy);
-
-	return make_opclause(operator, BOOLOID, false, column,
-						 (Expr *) makeConst(type, -1, InvalidOid, get_typlen(type), bound, false,
-											true),
-						 InvalidOid, InvalidOid);
-}
-
-static Expr *
-null_test(Expr *argument, NullTestType type)
-{
-	NullTest *test = makeNode(NullTest);
-
-	test->arg = argument;
-	test->nulltesttype = type;
-	test->location = -1;
-	return (Expr *) test;
-}
-
-/* Appends conditions of which one holds for each value in the ranges. */
-static List *
-add_alternatives(List *alternatives, Expr *column, List *ranges)
-{
-	Oid type = exprType((Node *) column);
-	foreach_ptr(Range, range, ranges)
-	{
-		Range values =
-			range_common(*range, is_time_type(type) ? ALL_VALUES : finite_positions(type));
-		List *bounds = NIL;
-		Datum bound;
-
-		if (range_has(*range, NULL_POSITION))
-			alternatives = lappend(alternatives, null_test(column, IS_NULL));
-		if (position_as_bound(type, values.start, &bound))
-			bounds = lappend(bounds, compare_with(column, BTGreaterEqualStrategyNumber, bound));
-		if (position_as_bound(type, values.end, &bound))
-			bounds = lappend(bounds, compare_with(column, BTLessStrategyNumber, bound));
-		if (!range_is_empty(values))
-			alternatives = lappend(alternatives, bounds ? make_ands_explicit(bounds)
-														: null_test(column, IS_NOT_NULL));
-	}
-	return alternatives;
-}
-
-Expr *
-ranges_condition(const Cube *cube, List *gaps, List *cuts)
-{
-	if (cube->segment_column == NULL && gaps != NIL)
-		return (Expr *) makeBoolConst(true, false);
-
-	List *alternatives = add_alternatives(NIL, cube->segment_value, gaps);
-
-	foreach_ptr(CutBuckets, cut, cuts)
-		alternatives = add_alternatives(alternatives, (Expr *) cut->raw_column, cut->ranges);
-	return make_orclause(lappend(alternatives, makeBoolConst(false, false)));
-}
-
-/* The lookup's column that equals the segment column, or NULL. */
-static Var *
-segment_twin(const Cube *cube, int table)
-{
-	foreach_ptr(JoinKey, key, cube->tables[table].join_keys)
-		if (equal(key->foreign, cube->segment_column) && IsA(key->own, Var) &&
-			is_position_type(exprType((Node *) key->own)) &&
-			operator_compares_images(key->condition->opfuncid, InvalidOid))
-			return (Var *) key->own;
-	return NULL;
-}
-
-static Range
-reach_of_table(const ReadingRequest *request, int table, Var *twin)
-{
-	List *conditions = NIL;
-	bool rejects_orphans = (request->spec->joins.inner >> table) & 1;
-
-	/* These must be harmless, since they may meet rows that the query would not. */
-	foreach_ptr(Node, condition, request->conditions)
-		if (bms_equal(star_tables_of(condition), bms_make_singleton(table + 1)) &&
-			condition_cannot_fail(condition) && !calls_user_function(condition) &&
-			(request->parameters != NULL || !has_parameters(condition)))
-		{
-			conditions = lappend(conditions, copyObject(condition));
-			rejects_orphans |= bms_is_member(table + 1, find_nonnullable_rels(condition));
-		}
-	if (conditions == NIL || !rejects_orphans)
-		return ALL_POSITIONS;
-
-	Query *query = model_query(request->cube, (ModelJoins){1U << table}, conditions);
-	TupleTableSlot *slot;
-
-	query_add_output(query, (Expr *) make_measure_call(MEASURE_MIN, (Expr *) twin));
-	query_add_output(query, (Expr *) make_measure_call(MEASURE_MAX, (Expr *) twin));
-
-	Tuplestorestate *rows =
-		plain_query_collect(plain_query_plan(query), request->parameters, request->snapshot, &slot);
-
-	tuplestore_gettupleslot(rows, true, false, slot);
-	slot_getallattrs(slot);
-
-	ValueType type = value_type(twin->vartype);
-	Range reach = {(int64) value_normalize(&type, slot->tts_values[0]),
-				   (Position) (int64) value_normalize(&type, slot->tts_values[1]) + 1};
-
-	tuplestore_end(rows);
-	return slot->tts_isnull[0] ? NO_POSITIONS : reach;
-}
-
-Range
-lookup_reach(const ReadingRequest *request)
-{
-	const Cube *cube = request->cube;
-	Range reach = ALL_POSITIONS;
-
-	for (int t = 1; cube->segment_column != NULL && t < cube->ntables; t++)
-		if (((request->spec->joins.present >> t) & 1) && segment_twin(cube, t) != NULL)
-			reach = range_common(reach, reach_of_table(request, t, segment_twin(cube, t)));
-	return reach;
-}
-
 static int
-add_output(Query *query, Aggref *call)
+add_output(Query *query, void *expression)
 {
-	query_add_output(query, (Expr *) call);
+	query_add_output(query, expression);
 	return list_length(query->targetList) - 1;
 }
 
-/* The plain query's keys, and then the totals in place of its aggregates. */
+static void
+add_totals(BaseRows *rows, Query *query, Measure measure, Aggref *call)
+{
+	if (measure.nulls < 0)
+		return;
+
+	int inputs = add_output(query, make_measure_call(MEASURE_COUNT, call_argument(call)));
+
+	rows->totals[measure.nulls] = (TotalColumns){inputs, inputs};
+	if (measure.function == MEASURE_SUM || measure.function == MEASURE_AVG)
+		call = make_wide_sum(call_argument(call));
+	if (measure.value >= 0)
+		rows->totals[measure.value] = (TotalColumns){add_output(query, call), inputs};
+}
+
+static void
+add_inputs(BaseRows *rows, Query *query, int number, Aggref *call)
+{
+	Accumulator *accumulator = layout_accumulator(rows->layout, Max(number, 0));
+
+	if (number < 0 || accumulator->argument != NULL)
+		return;
+	accumulator->argument =
+		accumulator->spec.kind == ACCUMULATE_TRANSITION ? (Expr *) call : call_argument(call);
+
+	/* A sum of reals may be wanted in double precision. */
+	if (accumulator->spec.kind == ACCUMULATE_FLOAT_SUM &&
+		exprType((Node *) accumulator->argument) != accumulator->spec.type)
+		accumulator->argument = lossless_cast_input(accumulator->argument);
+	rows->totals[number].total = list_length(query->targetList);
+	foreach_ptr(Expr, input, accumulator_inputs(accumulator))
+		add_output(query, input);
+}
+
+/* The plain query's keys, and what the accumulators are loaded from in place of its aggregates. */
 static Query *
-totals_query(BaseRows *rows, Query *plain)
+loading_query(BaseRows *rows, Query *plain)
 {
 	Query *query = copyObject(plain);
 	List *outputs = query->targetList;
-	List *calls = NIL;
 	int next = 0;
 
 	query->targetList = query->groupClause = NIL;
+	query->hasAggs = false;
+	if (!rows->one_by_one)
+		add_output(query, make_measure_call(MEASURE_COUNT, NULL));
 	for (int c = 0; c < rows->spec->ncolumns; c++)
 	{
-		ColumnKind kind = rows->spec->columns[c].kind;
-		Expr *output =
-			kind == COLUMN_FILTERED ? NULL : list_nth_node(TargetEntry, outputs, next++)->expr;
+		const ScanColumn *column = &rows->spec->columns[c];
 
-		rows->key_outputs[c] = list_length(query->targetList);
-		calls = lappend(calls, kind == COLUMN_MEASURE ? output : NULL);
-		if (kind == COLUMN_GROUPED || kind == COLUMN_EXPRESSION)
-			query_add_key(query, output);
-	}
-	rows->totals[0].total = rows->totals[0].inputs =
-		add_output(query, make_measure_call(MEASURE_COUNT, NULL));
-	foreach_ptr(Aggref, call, calls)
-	{
-		Measure measure = rows->spec->columns[foreach_current_index(call)].measure;
-
-		if (call == NULL || measure.nulls < 0)
+		if (column->kind == COLUMN_FILTERED)
 			continue;
 
-		Expr *argument = linitial_node(TargetEntry, call->args)->expr;
-		int inputs = add_output(query, make_measure_call(MEASURE_COUNT, argument));
+		Expr *output = list_nth_node(TargetEntry, outputs, next++)->expr;
+		Aggref *call =
+			(Aggref *) (IsA(output, RelabelType) ? ((RelabelType *) output)->arg : output);
 
-		rows->totals[measure.nulls] = (TotalColumns){inputs, inputs};
-		if (measure.value >= 0)
-			rows->totals[measure.value] = (TotalColumns){
-				add_output(query, measure.function == MEASURE_SUM || measure.function == MEASURE_AVG
-									  ? make_wide_sum(argument)
-									  : call),
-				inputs};
+		rows->key_outputs[c] = list_length(query->targetList);
+		if (column->kind != COLUMN_MEASURE)
+			(rows->one_by_one ? query_add_output : query_add_key)(query, output);
+		else if (!rows->one_by_one)
+			add_totals(rows, query, column->measure, call);
+		else
+		{
+			add_inputs(rows, query, column->measure.nulls, call);
+			add_inputs(rows, query, column->measure.value, call);
+		}
 	}
 	query_group_by_images(query);
 	return query;
 }
 
 BaseRows *
-base_rows_begin(const ReadingRequest *request, const Reading *reading, Query *plain)
+base_rows_begin(const ReadingRequest *request, const Reading *reading, Query *plain,
+				Rosters *rosters)
 {
 	BaseRows *rows = copy_of(
-		&((BaseRows){request->spec, request->layout, palloc_array(int, request->spec->ncolumns),
+		&((BaseRows){request->spec, layout_copy(request->layout), rosters, false,
+					 palloc_array(int, request->spec->ncolumns),
 					 palloc0_array(TotalColumns, list_length(request->layout->accumulators))}));
-	Query *query = totals_query(rows, plain);
 
-	query->jointree->quals =
-		make_and_qual(query->jointree->quals,
-					  (Node *) ranges_condition(request->cube, reading->gaps, reading->cuts));
+	foreach_ptr(Accumulator, accumulator, rows->layout->accumulators)
+		rows->one_by_one |= accumulator->kind->open != NULL;
+
+	Query *query = loading_query(rows, plain);
+
+	if (!reading->everything)
+		query->jointree->quals =
+			make_and_qual(query->jointree->quals,
+						  (Node *) ranges_condition(request->cube, reading->gaps, reading->cuts));
 	rows->rows = plain_query_collect(plain_query_plan(query), request->parameters,
 									 request->snapshot, &rows->slot);
 	rows->batch_context =
@@ -281,6 +179,12 @@ load_totals(const BaseRows *rows, const Vector *outputs, Batch *batch)
 		const int64 **lanes = batch->lanes + accumulator->first_lane;
 		Vector totals = outputs[columns.total];
 
+		if (rows->one_by_one)
+		{
+			accumulator_load(accumulator, &outputs[columns.total], rosters_encoder(rows->rosters),
+							 batch);
+			continue;
+		}
 		if (accumulator->spec.kind == ACCUMULATE_NULLS)
 		{
 			totals.values = palloc_array(Datum, batch->rows);

@@ -38,6 +38,14 @@ typedef struct ScanColumn
 	Measure measure;
 } ScanColumn;
 
+/* The first key of the query's ORDER BY, if it has a LIMIT and that is a measure. */
+typedef struct ScanOrder
+{
+	AttrNumber column; /* from 1; or 0 */
+	bool descending;
+	bool nulls_first;
+} ScanOrder;
+
 /* Flat, so that a plan can hold it as a bytea. The AccumulatorSpecs follow the columns. */
 typedef struct ScanSpec
 {
@@ -48,6 +56,10 @@ typedef struct ScanSpec
 	bool bounds_segments; /* its filter lacks the bounds on the segment column, which is no
 							 dimension */
 	bool partial;		  /* a key may come out more than once, for the query above to regroup */
+	bool
+		repeats; /* a group comes once for each of its rows; the copies have the measures of none */
+	uint32 keys_from_lookups; /* a bit per lookup whose key stands for the foreign key, unjoined */
+	ScanOrder order;
 	int ncolumns;
 	int naccumulators;
 	ScanColumn columns[FLEXIBLE_ARRAY_MEMBER];
@@ -67,6 +79,8 @@ typedef struct ScanRequest
 	List *names; /* likewise, as Strings */
 	Expr *filter;
 	List *keys;			  /* one for each COLUMN_EXPRESSION */
+	List *limit;		  /* with an order: the expressions that add up to the rows wanted */
+	List *subqueries;	  /* what the placeholders in all of these stand for */
 	Query *plain;		  /* has the columns that are not COLUMN_FILTERED, in order */
 	List *bucket_uses;	  /* see buckets.h */
 	const char *timezone; /* if the dimensions hold only in one */
@@ -81,6 +95,9 @@ extern StateLayout *scan_spec_layout(const ScanSpec *spec);
 
 /* Does it have a Param, or a column of an outer query? */
 extern bool has_parameters(Node *expression);
+
+/* A Param in place of a scalar subquery, so that it is run once for all that need its value. */
+extern Node *cube_scan_placeholder(ScanRequest *request, SubLink *subquery);
 
 /* It must become the first entry of its query's range table. */
 extern RangeTblEntry *cube_scan_entry(ScanRequest *request);
@@ -98,6 +115,7 @@ enum
 {
 	EXPRS_FILTERS,
 	EXPRS_KEYS,
+	EXPRS_LIMIT,
 	EXPRS_PARAMETERS /* the values of the plain query's $1, $2, ... */
 };
 

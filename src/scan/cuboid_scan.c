@@ -43,6 +43,7 @@ struct CuboidScan
 	const uint32 **columns;
 	uint32 **column_space;
 	int64 **lane_space;
+	MemberRecoder *members;
 	Batch *batch;
 	OutputKey *keys;
 	uint32 *selection;
@@ -151,6 +152,28 @@ prepare_output(CuboidScan *scan, List *lazy_conditions)
 	scan->lane_space = palloc0_array(int64 *, shape.nlanes);
 }
 
+/*
+ * So they are if each stored key is an output, or is filtered down to one value.
+ * Reading a large dictionary out of order would cost more than grouping, though.
+ */
+static bool
+rows_are_groups(const CuboidScan *scan, const Piece *piece, DimSet stored)
+{
+	const Totals *totals = scan->stage->totals;
+
+	for (const TotalsKey *key = totals->keys; key < totals->keys + totals->nkeys; key++)
+	{
+		if (key->expression != NULL || (key->space.dictionary->values == NULL &&
+										totals->nkeys > 1 && scan->stage->spec->order.column == 0))
+			return false;
+		stored &= ~dimset_of(piece->keys[key->column]);
+	}
+	foreach_ptr(CodeFilter, filter, scan->eager_filters)
+		if (filter->zone.low == filter->zone.high)
+			stored &= ~dimset_of(piece->keys[filter->column]);
+	return stored == 0;
+}
+
 CuboidScan *
 cuboid_scan_begin(const ScanStage *stage, const Piece *piece)
 {
@@ -174,6 +197,8 @@ cuboid_scan_begin(const ScanStage *stage, const Piece *piece)
 		return NULL;
 	scan->eager_filters = filters.eager;
 	prepare_output(scan, filters.lazy);
+	stage->totals->passes_through = stage->one_piece && rows_are_groups(scan, piece, stored);
+	scan->members = rosters_recoder(stage->rosters, piece);
 	scan->reader = run_reader_begin(
 		piece->open.store, segment_run(segment, piece->open.store, piece->cuboid),
 		&(RunProjection){layout_shape(stage->totals->layout, ncolumns), positions, piece->lanes,
@@ -326,6 +351,7 @@ group_block(CuboidScan *scan, int rows)
 		scan->batch->keys[k] = output_codes(scan, &scan->keys[k], count);
 	gather_lanes(scan, rows, count);
 	scan->batch->rows = count;
+	member_recoder_apply(scan->members, scan->batch);
 	totals_add(scan->stage->totals, scan->batch);
 }
 

@@ -10,6 +10,7 @@
 #include "scan/code_expr.h"
 #include "scan/cube_scan.h"
 #include "scan/reading.h"
+#include "scan/rosters.h"
 #include "scan/totals.h"
 
 typedef struct ScanCounts
@@ -33,6 +34,8 @@ typedef struct ScanStage
 	List *cuts;		  /* CutBuckets, whose rows are left out */
 	Totals *totals;
 	ScanCounts *counts;
+	Rosters *rosters;
+	bool one_piece; /* and nothing else goes into the totals */
 } ScanStage;
 
 typedef struct CuboidScan CuboidScan;

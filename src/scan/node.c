@@ -36,6 +36,10 @@ typedef struct CubeScanState
 	Reading reading;   /* the same, with its cut buckets */
 	const pg_tz *zone; /* in which those were worked out */
 	bool correlated;   /* its parameters change from one scan to the next */
+	bool reopens; /* without their values the reading has gaps, which it may not have with them */
+	bool is_outdated; /* they may have changed since it was opened */
+	MemoryContext reading_context;
+	Rosters *rosters;
 	ScanCounts counts;
 	Evaluator evaluator;
 	MemoryContext context; /* reset for each rescan */
@@ -136,13 +140,16 @@ open_reading(CubeScanState *state)
 	const char *refusal = why_not_for_us(state);
 
 	state->zone = session_timezone;
-	state->opened =
+	state->rosters = NULL;
+	state->reading = state->opened =
 		refusal ? (Reading){.everything = true, .reason = refusal} : reading_open(&state->request);
-	state->reading =
-		state->correlated ? state->opened : reading_cut_buckets(&state->request, state->opened);
+}
+
+static void
+cut_buckets(CubeScanState *state)
+{
+	state->reading = reading_cut_buckets(&state->request, state->opened);
 	check_required(state);
-	if (state->reading.reason != NULL || (state->correlated && state->request.bucket_uses != NIL))
-		hold_base_tables(state);
 }
 
 static void
@@ -170,8 +177,12 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 								state->correlated ? NULL : evaluate_parameters(state),
 								estate->es_snapshot,
 								.thorough = true};
-
 	open_reading(state);
+	state->is_outdated = state->reopens = state->correlated && state->opened.reason != NULL;
+	if (!state->correlated)
+		cut_buckets(state);
+	if (state->reading.reason != NULL || (state->correlated && request->bucket_uses != NIL))
+		hold_base_tables(state);
 }
 
 static void
@@ -189,33 +200,93 @@ run_plain_query(CubeScanState *state)
 }
 
 static void
-start_scan(CubeScanState *state)
+reopen_reading(CubeScanState *state)
 {
-	MemoryContext caller = MemoryContextSwitchTo(state->base.ss.ps.state->es_query_cxt);
+	reading_close(&state->opened);
+	if (state->reading_context == NULL)
+		state->reading_context = AllocSetContextCreate(state->base.ss.ps.state->es_query_cxt,
+													   "CubeScan reading", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(state->reading_context);
+
+	MemoryContext caller = MemoryContextSwitchTo(state->reading_context);
+	ParamListInfo parameters = state->request.parameters;
+
+	/* A reading that later scans will use must hold for any parameters. */
+	state->request.parameters = state->correlated && !state->reopens ? NULL : parameters;
+	open_reading(state);
+	state->request.parameters = parameters;
+	state->is_outdated = false;
+	if (!state->correlated)
+		cut_buckets(state);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Zero unless only the first rows are wanted. */
+static double
+evaluate_limit(CubeScanState *state)
+{
+	double limit = 0;
+
+	foreach_ptr(Expr, expression, list_nth(state->plan->custom_exprs, EXPRS_LIMIT))
+	{
+		bool isnull;
+		Datum rows = ExecEvalExpr(evaluator_compile(&state->evaluator, expression),
+								  state->base.ss.ps.ps_ExprContext, &isnull);
+
+		if (isnull)
+			return 0;
+		limit += (double) DatumGetInt64(rows);
+	}
+	return limit;
+}
+
+static bool
+plain_query_gives_rows(const ScanSpec *spec)
+{
+	for (int c = 0; c < spec->ncolumns; c++)
+		if (spec->columns[c].measure.function == MEASURE_PARTIAL)
+			return false;
+	return !spec->repeats;
+}
+
+static void
+begin_answer(CubeScanState *state)
+{
 	List *expressions = state->plan->custom_exprs;
 
-	/* A cursor's expressions are evaluated in the zone of its FETCH. */
-	if (state->zone != session_timezone)
-	{
-		reading_close(&state->opened);
-		state->request.parameters = state->correlated ? NULL : state->request.parameters;
-		open_reading(state);
-	}
-	MemoryContextSwitchTo(state->context);
-	if (state->correlated)
-	{
-		state->request.parameters = evaluate_parameters(state);
-		state->reading = reading_cut_buckets(&state->request, state->opened);
-		check_required(state);
-	}
 	if (state->reading.everything)
+		state->reading = (Reading){.everything = true, .reason = state->reading.reason};
+	if (state->rosters == NULL)
+	{
+		MemoryContextSwitchTo(state->reading_context ? state->reading_context
+													 : state->base.ss.ps.state->es_query_cxt);
+		state->rosters = rosters_create(state->request.layout, &state->reading);
+		MemoryContextSwitchTo(state->context);
+	}
+	state->answer = answer_begin(
+		&(AnswerSpec){&state->evaluator, state->base.ss.ss_ScanTupleSlot,
+					  list_nth(expressions, EXPRS_FILTERS), list_nth(expressions, EXPRS_KEYS),
+					  plain_query(state), &state->counts, state->rosters, evaluate_limit(state)},
+		&state->request, &state->reading);
+}
+
+static void
+start_scan(CubeScanState *state)
+{
+	MemoryContext caller = MemoryContextSwitchTo(state->context);
+
+	if (state->correlated)
+		state->request.parameters = evaluate_parameters(state);
+
+	/* A cursor's expressions are evaluated in the zone of its FETCH. */
+	if (state->zone != session_timezone || state->is_outdated)
+		reopen_reading(state);
+	if (state->correlated)
+		cut_buckets(state);
+	if (state->reading.everything && plain_query_gives_rows(state->spec))
 		run_plain_query(state);
 	else
-		state->answer = answer_begin(
-			&(AnswerSpec){&state->evaluator, state->base.ss.ss_ScanTupleSlot,
-						  list_nth(expressions, EXPRS_FILTERS), list_nth(expressions, EXPRS_KEYS),
-						  plain_query(state), &state->counts},
-			&state->request, &state->reading);
+		begin_answer(state);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -301,7 +372,10 @@ stop_scan(CubeScanState *state)
 static void
 rescan(CustomScanState *node)
 {
-	stop_scan((CubeScanState *) node);
+	CubeScanState *state = (CubeScanState *) node;
+
+	stop_scan(state);
+	state->is_outdated |= state->reopens && node->ss.ps.chgParam != NULL;
 }
 
 static void
@@ -345,6 +419,10 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *output)
 						ancestors, output);
 	explain_expressions("Computed Keys", list_nth(state->plan->custom_exprs, EXPRS_KEYS), state,
 						ancestors, output);
+	explain_expressions("Top Rows", list_nth(state->plan->custom_exprs, EXPRS_LIMIT), state,
+						ancestors, output);
+	if (state->spec->repeats)
+		ExplainPropertyBool("Repeats Groups", true, output);
 	if (!output->analyze)
 		return;
 	stop_scan(state);

@@ -60,23 +60,28 @@ is_parameter(const Node *node)
 	return IsA(node, Param) || (IsA(node, Var) && ((const Var *) node)->varlevelsup > 0);
 }
 
+static Node *
+make_parameter(ParamKind kind, int number, const Node *value)
+{
+	Param *parameter = makeNode(Param);
+
+	parameter->paramkind = kind;
+	parameter->paramid = number;
+	parameter->paramtype = exprType(value);
+	parameter->paramtypmod = exprTypmod(value);
+	parameter->paramcollid = exprCollation(value);
+	parameter->location = -1;
+	return (Node *) parameter;
+}
+
 /* The plain query is planned on its own, so whatever it takes from outside becomes a parameter. */
 static Node *
 extract_parameters(Node *node, List **values)
 {
 	if (node == NULL || !is_parameter(node))
 		return expression_tree_mutator(node, extract_parameters, values);
-
-	Param *parameter = makeNode(Param);
-
 	*values = lappend(*values, copyObject(node));
-	parameter->paramkind = PARAM_EXTERN;
-	parameter->paramid = list_length(*values);
-	parameter->paramtype = exprType(node);
-	parameter->paramtypmod = exprTypmod(node);
-	parameter->paramcollid = exprCollation(node);
-	parameter->location = -1;
-	return (Node *) parameter;
+	return make_parameter(PARAM_EXTERN, list_length(*values), node);
 }
 
 static bool
@@ -92,6 +97,21 @@ has_parameters(Node *expression)
 	return find_parameter(expression, NULL);
 }
 
+Node *
+cube_scan_placeholder(ScanRequest *request, SubLink *subquery)
+{
+	request->subqueries = lappend(request->subqueries, subquery);
+	return make_parameter(PARAM_EXEC, -list_length(request->subqueries), (Node *) subquery);
+}
+
+static Node *
+fill_placeholders(Node *node, List *subqueries)
+{
+	if (node != NULL && IsA(node, Param) && ((Param *) node)->paramid < 0)
+		return copyObject((Node *) list_nth(subqueries, -((Param *) node)->paramid - 1));
+	return expression_tree_mutator(node, fill_placeholders, subqueries);
+}
+
 RangeTblEntry *
 cube_scan_entry(ScanRequest *request)
 {
@@ -101,6 +121,7 @@ cube_scan_entry(ScanRequest *request)
 							   false, true);
 	List *arguments = list_concat(list_make2(pointer, request->filter), request->keys);
 
+	arguments = list_concat(list_concat(arguments, request->limit), request->subqueries);
 	if (has_parameters((Node *) list_make2(arguments, request->plain->jointree->quals)))
 	{
 		List *values = NIL;
@@ -140,13 +161,34 @@ request_of(const List *arguments)
 	return (const ScanRequest *) DatumGetPointer(linitial_node(Const, arguments)->constvalue);
 }
 
+/* Takes them off the front of the list. */
+static List *
+take_arguments(List **arguments, const List *like)
+{
+	List *taken = list_copy_head(*arguments, list_length(like));
+
+	*arguments = list_copy_tail(*arguments, list_length(like));
+	return taken;
+}
+
+static List *
+scan_expressions(List *arguments, const ScanRequest *request)
+{
+	List *rest = list_copy_tail(arguments, 2);
+	List *keys = take_arguments(&rest, request->keys);
+	List *limit = take_arguments(&rest, request->limit);
+	List *subqueries = take_arguments(&rest, request->subqueries);
+	List *expressions = list_make4(make_ands_implicit(lsecond(arguments)), keys, limit, rest);
+
+	return subqueries ? (List *) fill_placeholders((Node *) expressions, subqueries) : expressions;
+}
+
 static Plan *
 create_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
 			List *children)
 {
 	List *arguments = path->custom_private;
 	const ScanRequest *request = request_of(arguments);
-	int nkeys = list_length(request->keys);
 	CustomScan *scan = makeNode(CustomScan);
 
 	scan->scan.plan.targetlist = targets;
@@ -156,9 +198,7 @@ create_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	foreach_ptr(Var, var, request->vars)
 		scan->custom_scan_tlist = lappend(
 			scan->custom_scan_tlist, makeTargetEntry((Expr *) var, var->varattno, NULL, false));
-	scan->custom_exprs = list_make3(make_ands_implicit(lsecond(arguments)),
-									list_copy_head(list_copy_tail(arguments, 2), nkeys),
-									list_copy_tail(arguments, 2 + nkeys));
+	scan->custom_exprs = scan_expressions(arguments, request);
 	scan->custom_private = list_make4(
 		makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(request->spec), false, false),
 		request->plain, request->bucket_uses,

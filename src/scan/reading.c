@@ -19,7 +19,7 @@
 #include "coverage/regions.h"
 #include "lattice/dimset.h"
 #include "lattice/range.h"
-#include "scan/base_rows.h"
+#include "scan/base_ranges.h"
 #include "scan/buckets.h"
 #include "scan/cube_scan.h"
 #include "scan/reading.h"
@@ -31,6 +31,8 @@ static const char *const gap_reasons[] = {
 	[GAP_COVERAGE] = "has a segment that is being moved or has been dropped",
 	[GAP_COLUMN] = "was built before it had a dimension or a measure that the query needs",
 	[GAP_CUBOID] = "has no cuboid with all the dimensions that the query needs",
+	[GAP_ORPHANS] =
+		"has a lookup's key in place of the foreign key, and some rows match no lookup row",
 	[GAP_BOUND] = "has a segment or a time bucket that the query cuts through",
 };
 
@@ -79,6 +81,14 @@ piece_choose(const ScanSpec *spec, const StateLayout *layout, OpenSegment open, 
 		if (piece->keys[c] >= 0)
 			wanted |= dimset_of(piece->keys[c]);
 		else if (column_is_dimension(&spec->columns[c]))
+			return false;
+	}
+	*failure = GAP_ORPHANS;
+	foreach_member(table, spec->keys_from_lookups)
+	{
+		KeySet orphans = open.segment->key_sets[key_set_number(table, KEYS_ORPHANED)];
+
+		if (orphans.holds_all || orphans.hashes.size > 0)
 			return false;
 	}
 	piece->cuboid = segment_find_cuboid(open.segment, wanted);
@@ -210,6 +220,7 @@ consider_region(Choice *choice, const Region *region, int number)
 	else
 	{
 		open_region(choice, region, number, parts);
+		choice->reading.fact_rows += summary.rows;
 		choice->reading.deletions |= summary.deletions != 0;
 	}
 }

@@ -43,6 +43,7 @@ typedef enum GapKind
 	GAP_COVERAGE,
 	GAP_COLUMN, /* a segment predates a dimension or a measure */
 	GAP_CUBOID,
+	GAP_ORPHANS,
 	GAP_BOUND /* nothing is amiss, but the query cuts through a segment or a bucket */
 } GapKind;
 
@@ -52,6 +53,7 @@ typedef struct Reading
 	bool deletions; /* some may have negative counts */
 	int segments;	/* in the cube */
 	int64 pending_rows;
+	int64 fact_rows; /* that the pieces stand for */
 
 	/* What comes from the base tables */
 	bool everything;

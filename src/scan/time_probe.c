@@ -161,7 +161,7 @@ evaluate(TimeProbe *probe, Position position)
 {
 	bool isnull;
 
-	if (probe->function == NULL)
+	if (probe->econtext == NULL || probe->function == NULL)
 		return Int64GetDatum((int64) position);
 	probe->econtext->caseValue_datum = Int64GetDatum((int64) position);
 	probe->econtext->caseValue_isNull = false;

@@ -24,6 +24,7 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
+#include "aggregate/formula.h"
 #include "catalog/cube.h"
 #include "lattice/local_time.h"
 #include "lattice/range.h"
@@ -129,10 +130,8 @@ truncate_to(TimeUse *use, const struct Unit *unit)
 {
 	if (unit == NULL || !unit->truncates)
 		return false;
-	if (!use->coarse)
-		use->resolution = unit->span;
-	else if (use->resolution.unit != SPAN_NONE &&
-			 span_length(unit->span) > span_length(use->resolution))
+	if (!use->coarse || (use->resolution.unit != SPAN_NONE &&
+						 span_length(unit->span) > span_length(use->resolution)))
 		use->resolution = unit->span;
 	use->coarse = true;
 	use->day_aligned |= span_length(unit->span) >= USECS_PER_DAY;

@@ -88,9 +88,23 @@ totals_adopt_codes(Totals *totals, const KeySpace *spaces)
 void
 totals_add(Totals *totals, const Batch *batch)
 {
+	if (totals->passes_through)
+	{
+		totals->passing = batch;
+		return;
+	}
 	for (int k = 0; k < totals->nkeys; k++)
 		totals->cardinalities[k] = key_space_size(&totals->keys[k].space);
 	rollup_add(totals->rollup, batch);
+}
+
+const Batch *
+totals_next(Totals *totals)
+{
+	const Batch *passing = totals->passing;
+
+	totals->passing = NULL;
+	return totals->passes_through ? passing : rollup_next(totals->rollup);
 }
 
 Size

@@ -62,6 +62,10 @@ typedef struct Totals
 	bool has_codes; /* some piece has given its dictionaries */
 	uint32 cardinalities[MAX_KEYS];
 	Rollup *rollup;
+
+	/* Where each row is a group of its own, a batch is read before the next is added. */
+	bool passes_through;
+	const Batch *passing;
 } Totals;
 
 /* The keys are these columns of the slot. "expressions" has one for each that is a
@@ -72,6 +76,9 @@ extern Totals *totals_create(const ScanSpec *spec, const StateLayout *layout, Tu
 /* Takes its codes from a piece's spaces, by column. They must last as long as it does. */
 extern void totals_adopt_codes(Totals *totals, const KeySpace *spaces);
 extern void totals_add(Totals *totals, const Batch *batch);
+
+/* As rollup_next(). */
+extern const Batch *totals_next(Totals *totals);
 
 /* What the values without a dictionary take. They can be forgotten once all groups have been read.
  */

@@ -13,13 +13,8 @@
 #include "utils/lsyscache.h"
 
 #include "aggregate/decimal.h"
+#include "aggregate/formula.h"
 #include "source/vector_expr.h"
-
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
 
 bool
 arithmetic_recognize(const Expr *expression, Arithmetic *arithmetic)

@@ -8,6 +8,7 @@
 
 #include "aggregate/groups.h"
 #include "aggregate/interner.h"
+#include "aggregate/member_set.h"
 #include "aggregate/value.h"
 #include "source/column_scan.h"
 #include "source/grouper.h"
@@ -17,6 +18,8 @@
 
 /* What a group table takes before it has any groups. */
 #define GROUP_TABLE_BYTES 65536
+
+#define MAX_DICTIONARIES (MAX_KEYS + MAX_MEASURES)
 
 void
 grouper_begin(Grouper *grouper, const SourceSpec *spec, Size memory)
@@ -67,11 +70,15 @@ typedef struct SortedCodes
 	DictionaryRef dictionary;
 } SortedCodes;
 
-/* Renumbers the values in use. A lookup has others, which no fact row refers to. */
+/* Renumbers the values that a key or a roster uses. A lookup has others, and so do other slices. */
 static SortedCodes
 sort_codes(const Grouper *grouper, const Groups *groups, int key)
 {
-	const Interner *interner = source_interners(grouper->source)[key];
+	Interner *interner = source_interners(grouper->source)[key];
+	int roster = key - grouper->shape.nkeys;
+
+	/* With its NULL, no roster is empty. */
+	uint32 null_code = roster >= 0 ? interner_encode_one(interner, 0, true) : NO_CODE;
 	bool *used = palloc_extended(interner->count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	SortedCodes sorted = {0, palloc_extended(sizeof(uint32) * interner->count, MCXT_ALLOC_HUGE),
 						  palloc_extended(sizeof(uint32) * interner->count, MCXT_ALLOC_HUGE)};
@@ -79,9 +86,12 @@ sort_codes(const Grouper *grouper, const Groups *groups, int key)
 	DictionaryWriter *writer =
 		grouper->store ? dictionary_writer_begin(grouper->store, interner->type.oid) : NULL;
 
-	groups_mark_codes(groups, key, interner->count, used);
+	if (roster >= 0)
+		groups_mark_members(groups, roster, used);
+	else
+		groups_mark_codes(groups, key, interner->count, used);
 	for (uint32 code = 0; code < interner->count; code++)
-		if (used[code])
+		if (used[code] || code == null_code)
 			codes[sorted.count++] = code;
 	pfree(used);
 	interner_sort(interner, codes, sorted.count);
@@ -100,48 +110,58 @@ sort_codes(const Grouper *grouper, const Groups *groups, int key)
 	return sorted;
 }
 
-/* With "last", no other slice needs the codes, and their memory can go to the sort. */
-static void
-write_groups(Grouper *grouper, Slice *slice, bool last, Split *split)
+static RunRef
+write_run(Grouper *grouper, Slice *slice, uint32 *const *hashes, MemberRecoder *members)
 {
-	int nkeys = grouper->shape.nkeys;
-	int order[MAX_KEYS] = {0};
-	uint32 *recodes[MAX_KEYS];
-	uint32 *hashes[MAX_KEYS];
-	uint32 cardinalities[MAX_KEYS];
-	DictionaryRef dictionaries[MAX_KEYS];
-
-	agree_on_order(grouper, order);
-	for (int k = 0; k < nkeys; k++)
-	{
-		SortedCodes sorted = sort_codes(grouper, slice->groups, order[k]);
-
-		recodes[k] = sorted.recode;
-		hashes[k] = sorted.hashes;
-		cardinalities[k] = sorted.count;
-		dictionaries[k] = sorted.dictionary;
-	}
-	if (last)
-		source_forget_codes(grouper->source);
-	groups_recode(slice->groups, order, recodes, cardinalities);
-
 	RunWriter *writer =
 		grouper->store ? run_writer_begin(grouper->store, &grouper->shape, false) : NULL;
 
 	for (const Batch *batch; (batch = groups_next(slice->groups)) != NULL;)
 	{
+		member_recoder_apply(members, batch);
 		if (grouper->observe != NULL)
 			grouper->observe(grouper->observer, slice->range, batch, hashes);
 		if (writer != NULL)
 			run_writer_add(writer, batch);
 	}
-	if (writer != NULL)
+	return writer ? run_writer_finish(writer) : (RunRef){0};
+}
+
+/* With "last", no other slice needs the codes, and their memory can go to the sort. */
+static void
+write_groups(Grouper *grouper, Slice *slice, bool last, Split *split)
+{
+	int nkeys = grouper->shape.nkeys;
+	int count = nkeys + grouper->shape.nrosters;
+	int order[MAX_KEYS] = {0};
+	uint32 *recodes[MAX_DICTIONARIES];
+	uint32 *hashes[MAX_DICTIONARIES];
+	uint32 cardinalities[MAX_DICTIONARIES];
+	DictionaryRef dictionaries[MAX_DICTIONARIES];
+	MemberRecoder *members = member_recoder_create(&grouper->shape);
+
+	agree_on_order(grouper, order);
+	for (int k = 0; k < count; k++)
 	{
-		split->run = run_writer_finish(writer);
-		split->dictionaries =
-			store_put(grouper->store, dictionaries, sizeof(DictionaryRef) * nkeys);
+		SortedCodes sorted = sort_codes(grouper, slice->groups, k < nkeys ? order[k] : k);
+
+		recodes[k] = sorted.recode;
+		hashes[k] = sorted.hashes;
+		cardinalities[k] = sorted.count;
+		dictionaries[k] = sorted.dictionary;
+		if (k >= nkeys && sorted.count > 1)
+			member_recoder_set(members, k - nkeys, sorted.recode,
+							   source_interners(grouper->source)[k]->count);
 	}
-	for (int k = 0; k < nkeys; k++)
+	if (last)
+		source_forget_codes(grouper->source);
+	groups_recode(slice->groups, order, recodes, cardinalities);
+	split->run = write_run(grouper, slice, hashes, members);
+	if (grouper->store != NULL)
+		split->dictionaries =
+			store_put(grouper->store, dictionaries, sizeof(DictionaryRef) * count);
+	member_recoder_destroy(members);
+	for (int k = 0; k < count; k++)
 	{
 		pfree(recodes[k]);
 		pfree(hashes[k]);

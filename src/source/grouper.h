@@ -27,9 +27,9 @@ typedef struct Split
 	Range range;
 	RowSummary summary;
 	RunRef run; /* has every key, in sort order; it has no rows if the WHERE rejected them all */
-	Extent dictionaries; /* a DictionaryRef per key */
+	Extent dictionaries; /* a DictionaryRef per key and roster */
 	Extent key_sets;
-	Extent recodes; /* a RunRef per key, as in RunSource */
+	Extent recodes; /* a RunRef for each of those, as in RunSource */
 } Split;
 
 /* The first split to be written decides it, for all who share this. */

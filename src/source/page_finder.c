@@ -31,7 +31,7 @@
 #define JOINED_GAP_PAGES 16
 
 static bool
-add_bound(Relation index, Oid type, Position position, StrategyNumber strategy, ScanKey key)
+add_bound(Relation index, Oid type, Position position, int16 strategy, ScanKey key)
 {
 	Datum value;
 

@@ -23,6 +23,15 @@ typedef struct SourceKey
 	uint32 codes[BATCH_ROWS];
 } SourceKey;
 
+/* An expression that some accumulators are loaded from. */
+typedef struct SourceInput
+{
+	Expr *source;
+	bool decimals;
+	VectorExpr *expression;
+	const Vector *values;
+} SourceInput;
+
 /* Fact rows that wait for these partitions of the lookups up to some table. */
 typedef struct Pass
 {
@@ -44,8 +53,9 @@ struct Source
 	VectorExpr *filter;
 	int nkeys;
 	SourceKey *keys;
-	Interner *interners[MAX_KEYS];
-	VectorExpr **arguments; /* by accumulator; equal ones are shared */
+	Interner **interners; /* the keys', and then the rosters' */
+	List *inputs;
+	List **inputs_of; /* by accumulator */
 	Batch *batch;
 	BufFile **spools[MAX_MODEL_TABLES]; /* this pass's, by table and partition */
 	List *passes;						/* a stack */
@@ -87,22 +97,36 @@ add_key(Source *source, int number)
 			vector_expr_compile(expression, (ColumnResolver){resolve_column, source}, false);
 }
 
+static SourceInput *
+need_input(Source *source, Expr *expression, bool decimals)
+{
+	foreach_ptr(SourceInput, input, source->inputs)
+		if (input->decimals == decimals && equal(input->source, expression))
+			return input;
+
+	SourceInput input = {
+		expression, decimals,
+		vector_expr_compile(expression, (ColumnResolver){resolve_column, source}, decimals)};
+
+	source->inputs = lappend(source->inputs, copy_of(&input));
+	return llast(source->inputs);
+}
+
 static void
-compile_arguments(Source *source)
+add_accumulators(Source *source)
 {
 	const StateLayout *layout = source->spec.layout;
 
-	source->arguments = palloc0_array(VectorExpr *, list_length(layout->accumulators));
-	for (int i = 1; i < list_length(layout->accumulators); i++)
+	source->inputs_of = palloc0_array(List *, list_length(layout->accumulators));
+	foreach_ptr(Accumulator, accumulator, layout->accumulators)
 	{
-		Expr *argument = layout_accumulator(layout, i)->argument;
+		List **inputs = &source->inputs_of[foreach_current_index(accumulator)];
 
-		/* The count of an argument's NULLs comes right before its first other use. */
-		if (equal(argument, layout_accumulator(layout, i - 1)->argument))
-			source->arguments[i] = source->arguments[i - 1];
-		else
-			source->arguments[i] =
-				vector_expr_compile(argument, (ColumnResolver){resolve_column, source}, true);
+		foreach_ptr(Expr, input, accumulator_inputs(accumulator))
+			*inputs = lappend(*inputs, need_input(source, input, accumulator->kind->open == NULL));
+		if (accumulator->roster >= 0)
+			source->interners[source->nkeys + accumulator->roster] =
+				interner_create(accumulator->spec.type);
 	}
 }
 
@@ -194,10 +218,11 @@ source_create(const SourceSpec *spec, Size lookup_memory)
 		}
 	if (cube->filters != NIL)
 		source->filter = vector_expr_compile(make_ands_explicit(cube->filters), columns, false);
+	source->interners = palloc_array(Interner *, dimset_size(spec->keys) + spec->layout->nrosters);
 	source->keys = palloc0_array(SourceKey, dimset_size(spec->keys));
 	foreach_member(key, spec->keys)
 		add_key(source, key);
-	compile_arguments(source);
+	add_accumulators(source);
 
 	RowShape shape = layout_shape(spec->layout, source->nkeys);
 
@@ -315,20 +340,29 @@ encode_keys(Source *source, int rows)
 }
 
 static void
+encode_members(void *argument, int roster, const Vector *values, int rows, uint32 *codes)
+{
+	Source *source = argument;
+
+	interner_encode(source->interners[source->nkeys + roster], values, rows, codes);
+}
+
+static void
 load_lanes(Source *source, int rows)
 {
 	const StateLayout *layout = source->spec.layout;
-	const Vector *input = NULL;
 
 	memset(source->batch->lanes, 0, sizeof(int64 *) * layout->nlanes);
+	foreach_ptr(SourceInput, input, source->inputs)
+		input->values = vector_expr_evaluate(input->expression, rows);
 	foreach_ptr(Accumulator, accumulator, layout->accumulators)
 	{
-		int i = foreach_current_index(accumulator);
+		Vector vectors[MAX_AGGREGATE_INPUTS + 1];
 
-		if (i > 0 && source->arguments[i] != source->arguments[i - 1])
-			input = vector_expr_evaluate(source->arguments[i], rows);
-		accumulator->kind->load(accumulator, input, rows,
-								source->batch->lanes + accumulator->first_lane);
+		foreach_ptr(SourceInput, input, source->inputs_of[foreach_current_index(accumulator)])
+			vectors[foreach_current_index(input)] = *input->values;
+		accumulator_load(accumulator, vectors, (RosterEncoder){encode_members, source},
+						 source->batch);
 	}
 }
 
@@ -405,11 +439,18 @@ source_next_pass(Source *source)
 	return true;
 }
 
+/* A lookup keeps the codes that it has given. */
+static bool
+can_forget(const Source *source, int interner)
+{
+	return interner >= source->nkeys || source->keys[interner].lookup == NULL;
+}
+
 void
 source_forget_codes(Source *source)
 {
-	for (int k = 0; k < source->nkeys; k++)
-		if (source->keys[k].lookup == NULL)
+	for (int k = 0; k < source->nkeys + source->spec.layout->nrosters; k++)
+		if (can_forget(source, k))
 			interner_reset(source->interners[k]);
 }
 
@@ -434,8 +475,8 @@ source_code_memory(const Source *source)
 {
 	Size memory = 0;
 
-	for (int k = 0; k < source->nkeys; k++)
-		if (source->keys[k].lookup == NULL)
+	for (int k = 0; k < source->nkeys + source->spec.layout->nrosters; k++)
+		if (can_forget(source, k))
 			memory += interner_memory(source->interners[k]);
 	return memory;
 }

@@ -48,6 +48,7 @@ extern List *source_slices(const Source *source);
 extern bool source_next_pass(Source *source);
 extern void source_forget_codes(Source *source);
 
+/* The keys', and then the rosters'. */
 extern Interner *const *source_interners(const Source *source);
 
 /* What the lookups take, and what source_forget_codes() would free. */

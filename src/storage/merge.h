@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "aggregate/member_set.h"
 #include "storage/run.h"
 
 /* A run, and how to see it with the keys, codes and lanes that its reader wants. */
@@ -18,8 +19,8 @@ typedef struct RunSource
 	const int *lanes; /* likewise */
 
 	/*
-	 * If set, a run per wanted key whose lane gives the wanted code for each
-	 * stored one, in ascending order. One without rows leaves the codes alone.
+	 * If set, a run per wanted key and roster, whose lane gives the wanted code for
+	 * each stored one, in ascending order. One without rows leaves the codes alone.
 	 */
 	const RunRef *recodes;
 	Store *recode_store;
@@ -27,6 +28,10 @@ typedef struct RunSource
 
 /* One of those runs, as an array. */
 extern uint32 *recode_load(Store *store, RunRef ref);
+
+/* Takes one for each of the shape's rosters. */
+extern MemberRecoder *recode_load_rosters(Store *store, const RunRef *recodes,
+										  const RowShape *shape);
 
 typedef struct SourceReader SourceReader;
 

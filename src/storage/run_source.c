@@ -17,6 +17,7 @@ struct SourceReader
 	const uint32 *from;
 	const uint32 *to;
 	uint32 **recodes;
+	MemberRecoder *members;
 	Batch *batch;
 };
 
@@ -34,6 +35,18 @@ recode_load(Store *store, RunRef ref)
 			recode[count++] = block->lanes[0] ? (uint32) block->lanes[0][i] : 0;
 	run_reader_end(reader);
 	return recode;
+}
+
+MemberRecoder *
+recode_load_rosters(Store *store, const RunRef *recodes, const RowShape *shape)
+{
+	MemberRecoder *recoder = member_recoder_create(shape);
+
+	for (int r = 0; r < shape->nrosters; r++)
+		if (recodes[r].rows > 0)
+			member_recoder_set(recoder, r, recode_load(store, recodes[r]),
+							   (uint32) recodes[r].rows);
+	return recoder;
 }
 
 /* Compares a bound with the lowest or the highest key that the zones allow. */
@@ -79,6 +92,9 @@ source_reader_begin(const RunSource *source, const RowShape *shape, const uint32
 	for (int k = 0; source->recodes != NULL && k < shape->nkeys; k++)
 		if (source->recodes[k].rows > 0)
 			reader->recodes[k] = recode_load(source->recode_store, source->recodes[k]);
+	if (source->recodes != NULL)
+		reader->members =
+			recode_load_rosters(source->recode_store, source->recodes + shape->nkeys, shape);
 	reader->run =
 		run_reader_begin(source->store, run_load(source->store, source->run), &projection);
 	MemoryContextSwitchTo(caller);
@@ -102,6 +118,7 @@ source_reader_next(SourceReader *reader)
 		int end = reader->to ? batch_lower_bound(block, reader->to, nkeys) : block->rows;
 
 		batch_slice(&reader->shape, block, first, end, reader->batch);
+		member_recoder_apply(reader->members, reader->batch);
 		if (first < end)
 			return reader->batch;
 	}
@@ -133,7 +150,7 @@ source_reader_memory(const RunSource *source, const RowShape *shape)
 	Size memory = BATCH_ROWS * (sizeof(uint32) * shape->nkeys + 4 * stored_row) +
 				  source->run.directory.size + 32768;
 
-	for (int k = 0; source->recodes != NULL && k < shape->nkeys; k++)
+	for (int k = 0; source->recodes != NULL && k < shape->nkeys + shape->nrosters; k++)
 		memory += sizeof(uint32) * source->recodes[k].rows;
 	return memory;
 }

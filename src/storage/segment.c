@@ -36,8 +36,8 @@ typedef struct Counts
 	uint32 cuboids;
 	uint32 accumulators;
 	uint32 measures;
-	uint64 key_sets;
-
+	uint32 key_sets;
+	uint32 rosters;
 } Counts;
 
 /* An AccumulatorSpec without padding. */
@@ -72,14 +72,15 @@ compare_cuboids(const void *a, const void *b)
 void
 segment_finish(Store *store, Segment *segment)
 {
-	Counts counts = {segment->nkeys, segment->ncuboids, list_length(segment->layout->accumulators),
-					 segment->nmeasures, segment->nkey_sets};
+	Counts counts = {
+		segment->nkeys,		segment->ncuboids,	list_length(segment->layout->accumulators),
+		segment->nmeasures, segment->nkey_sets, segment->layout->nrosters};
 	StringInfo contents = makeStringInfo();
 
 	qsort(segment->cuboids, segment->ncuboids, sizeof(Cuboid), compare_cuboids);
 	appendBinaryStringInfo(contents, (char *) &counts, sizeof(counts));
 	appendBinaryStringInfo(contents, (char *) segment->keys,
-						   (int) sizeof(SegmentKey) * segment->nkeys);
+						   (int) sizeof(SegmentKey) * segment_dictionaries(segment));
 	appendBinaryStringInfo(contents, (char *) segment->cuboids,
 						   (int) sizeof(Cuboid) * segment->ncuboids);
 	appendBinaryStringInfo(contents, (char *) segment->key_sets,
@@ -128,17 +129,18 @@ read_segment(Store *store)
 
 	store_check(store,
 				extent.size >= sizeof(Counts) && counts->keys <= MAX_KEYS &&
-					extent.size == sizeof(Counts) + sizeof(SegmentKey) * counts->keys +
-									   sizeof(Cuboid) * counts->cuboids +
-									   sizeof(KeySet) * counts->key_sets +
-									   sizeof(StoredAccumulator) * counts->accumulators +
-									   sizeof(Measure) * counts->measures,
+					extent.size ==
+						sizeof(Counts) +
+							sizeof(SegmentKey) * ((Size) counts->keys + counts->rosters) +
+							sizeof(Cuboid) * counts->cuboids + sizeof(KeySet) * counts->key_sets +
+							sizeof(StoredAccumulator) * counts->accumulators +
+							sizeof(Measure) * counts->measures,
 				"Its contents have the wrong size.");
 	segment->nkeys = (int) counts->keys;
 	segment->ncuboids = (int) counts->cuboids;
 	segment->nmeasures = (int) counts->measures;
 	segment->keys = (SegmentKey *) (counts + 1);
-	segment->cuboids = (Cuboid *) (segment->keys + segment->nkeys);
+	segment->cuboids = (Cuboid *) (segment->keys + segment->nkeys + counts->rosters);
 
 	segment->nkey_sets = (int) counts->key_sets;
 	segment->key_sets = (KeySet *) (segment->cuboids + segment->ncuboids);
@@ -159,6 +161,8 @@ read_segment(Store *store)
 			spec.type = InvalidOid;
 		layout_add_accumulator(segment->layout, &spec, NULL);
 	}
+	store_check(store, (uint32) segment->layout->nrosters == counts->rosters,
+				"It lacks the dictionary of a distinct count.");
 	segment_prepare(segment);
 	return segment;
 }
@@ -171,7 +175,7 @@ segment_prepare(Segment *segment)
 			segment->varying |= dimset_of(key);
 	segment->context = CurrentMemoryContext;
 	segment->runs = palloc0_array(Run *, segment->ncuboids);
-	segment->dictionaries = palloc0_array(Dictionary *, segment->nkeys);
+	segment->dictionaries = palloc0_array(Dictionary *, segment_dictionaries(segment));
 }
 
 void
@@ -284,6 +288,12 @@ segment_find_cuboid(const Segment *segment, DimSet keys)
 		if (dimset_within(keys & segment->varying, segment->cuboids[i].keys))
 			return i;
 	return -1;
+}
+
+int
+segment_find_roster(const Segment *segment, const Accumulator *accumulator)
+{
+	return segment->nkeys + layout_find_identity(segment->layout, &accumulator->spec)->roster;
 }
 
 bool

@@ -40,7 +40,7 @@ typedef struct Segment
 	int nmeasures;
 	int ncuboids;
 	int nkey_sets;
-	SegmentKey *keys;
+	SegmentKey *keys; /* and then the layout's rosters, which have only a dictionary */
 	StateLayout *layout;
 	Measure *measures; /* the relation's last attributes */
 	Cuboid *cuboids;   /* fewest rows first */
@@ -53,6 +53,12 @@ typedef struct Segment
 	Run **runs;
 	Dictionary **dictionaries;
 } Segment;
+
+static inline int
+segment_dictionaries(const Segment *segment)
+{
+	return segment->nkeys + segment->layout->nrosters;
+}
 
 /* Writes the contents, after which the segment is complete and WAL-logged. */
 extern void segment_finish(Store *store, Segment *segment);
@@ -78,6 +84,9 @@ extern const Dictionary *segment_dictionary(Segment *segment, Store *store, int 
 /* These return -1 when there is none. */
 extern int segment_find_key(const Segment *segment, uint64 identity);
 extern int segment_find_cuboid(const Segment *segment, DimSet keys);
+
+/* The dictionary of an accumulator's roster. The segment must have the accumulator. */
+extern int segment_find_roster(const Segment *segment, const Accumulator *accumulator);
 
 /* Says for each lane of a layout which of the segment's holds it. False if one is missing. */
 extern bool segment_map_lanes(const Segment *segment, const StateLayout *layout, int *lanes);

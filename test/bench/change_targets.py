@@ -86,7 +86,9 @@ def time_copy(postgres: Postgres, table: str, data: Path) -> float:
     wait_for_upkeep(postgres)
     postgres.run("CHECKPOINT")
     with data.open("rb") as file:
-        return seconds(lambda: postgres.cursor.copy_expert(f"COPY {table} FROM STDIN", file, 2**20))
+        return seconds(
+            lambda: postgres.cursor.copy_expert(f"COPY {table} FROM STDIN", file, 2**20)
+        )
 
 
 def time_inserts(workload: Workload, table: str, options: str) -> float:
@@ -185,7 +187,9 @@ def q6(workload: Workload, is_target: bool) -> None:
     postgres.build(by_hand("ssb_reports"))
     times = time_queries(workload)
     extra = mean_time(times, "new") - mean_time(times, "warm")
-    report("Q6", f"{workload.label}: a new connection's first query: {extra:.2f} ms more", extra <= 2)
+    report(
+        "Q6", f"{workload.label}: a new connection's first query: {extra:.2f} ms more", extra <= 2
+    )
     one_by_one = (
         "DO $$ DECLARE row new_orders; BEGIN FOR row IN TABLE new_orders "
         "LOOP INSERT INTO lineorder VALUES (row.*); END LOOP; END $$"

@@ -11,16 +11,7 @@ use CubeNode qw(start_node);
 plan skip_all => 'the flights data are not there' unless -f 'flights/load.sql';
 
 my $node = start_node('main', 'shared_buffers = 128MB', 'autovacuum = off', 'max_parallel_workers_per_gather = 0');
-$node->safe_psql('postgres', "\\cd flights\n\\i load.sql");
-$node->safe_psql('postgres', <<'SQL');
-CREATE CUBE flights_cube
-	FROM flights f JOIN airlines l ON l.carrier = f.carrier
-		LEFT JOIN airports d ON d.faa = f.dest LEFT JOIN planes p ON p.tailnum = f.tailnum
-	DIMENSIONS (flight_date, hour, origin, f.carrier, dest, manufacturer, engines,
-		l.name AS airline, d.name AS airport, tzone)
-	MEASURES (avg(distance), avg(dep_delay), avg(arr_delay), avg(air_time), min(dep_delay), max(dep_delay),
-		min(arr_delay), max(arr_delay), min(air_time), count(f.tailnum));
-SQL
+$node->safe_psql('postgres', "\\cd flights\n\\i load.sql\n\\i cube.sql");
 
 # A query's sorted rows, and whether it touched a page of the table flights.
 sub run
@@ -56,14 +47,21 @@ for my $choice (0 .. 26)
 	is_deeply([ run($query, 'on') ], [ (run($query, 'off'))[0], !1 ], $from);
 }
 
-my $from_cube = 0;
-for my $query (split /;\s*\n/x, slurp_file('flights/queries.sql'))
+my @queries = split /;\s*\n/x, slurp_file('flights/queries.sql');
+is(scalar @queries, 50, 'there are 50 BI queries');
+for my $query (@queries)
 {
-	my ($rows, $read_flights) = run($query, 'on');
-
-	is_deeply($rows, (run($query, 'off'))[0], $query =~ /--[ ](.*)/x);
-	$from_cube += !$read_flights;
+	is_deeply([ run($query, 'on') ], [ (run($query, 'off'))[0], !1 ], $query =~ /--[ ](.*)/x);
 }
-cmp_ok($from_cube, '>=', 30, "$from_cube of the BI queries read no row of flights");
+
+# These run in transactions of their own, so "require" stands in for counting pages.
+my (undef, @sequences) = split /\n\n/x, slurp_file('flights/sequences.sql');
+is(scalar @sequences, 6, 'there are 6 sequences');
+for my $sequence (@sequences)
+{
+	is( $node->safe_psql('postgres', "SET cubeext.rewrite = require;\n$sequence"),
+		$node->safe_psql('postgres', "SET cubeext.rewrite = off;\n$sequence"),
+		$sequence =~ /--[ ](.*)/x);
+}
 
 done_testing();

@@ -1,0 +1,466 @@
+/*
+ * member_set.c
+ *	  Unions of member sets.
+ *
+ * A box has the members in ascending order, or else their count and a Roaring
+ * bitmap in its portable format, padded to an odd size. An open set collects
+ * members in a buffer, and moves them to a bitmap only once they are many.
+ */
+#include "postgres.h"
+
+#include <roaring/roaring.h>
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "aggregate/member_set.h"
+
+#define MIN_BUFFER 8
+#define MAX_BUFFER 8192
+#define RADIX_BITS 8
+#define INSERTION_SORT_MEMBERS 48
+
+/* A bitmap takes two bytes for a member, and this many for each 65,536 that it has some of. */
+#define CONTAINER_BYTES 8
+#define MIN_BITMAP_MEMBERS 32
+
+/* CRoaring uses malloc, so each bitmap is tied to a memory context. */
+typedef struct HeldBitmap
+{
+	MemoryContextCallback callback;
+	roaring_bitmap_t *bitmap;
+	Size bytes; /* as its pool has counted */
+} HeldBitmap;
+
+typedef struct OpenSet
+{
+	HeldBitmap *held; /* or NULL */
+	uint32 count;
+	uint32 capacity;
+	uint32 buffer[FLEXIBLE_ARRAY_MEMBER];
+} OpenSet;
+
+typedef struct Members
+{
+	uint32 *members;
+	Size count;
+} Members;
+
+static void
+free_bitmap(void *argument)
+{
+	HeldBitmap *held = argument;
+
+	if (held->bitmap != NULL)
+		roaring_bitmap_free(held->bitmap);
+	held->bitmap = NULL;
+}
+
+static HeldBitmap *
+hold_nothing(void)
+{
+	HeldBitmap *held = palloc0_object(HeldBitmap);
+
+	held->callback = (MemoryContextCallback){free_bitmap, held};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &held->callback);
+	return held;
+}
+
+static bool
+is_bitmap(const Box *set)
+{
+	return set->size % 2 == 1;
+}
+
+static void
+report_damage(void)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("a cube has a damaged distinct count"),
+			errhint("Rebuild it with REFRESH CUBE ... FULL."));
+}
+
+/* The caller must free or hold it before anything can fail. */
+static roaring_bitmap_t *
+read_bitmap(const Box *set)
+{
+	roaring_bitmap_t *bitmap = set->size < sizeof(uint32)
+								   ? NULL
+								   : roaring_bitmap_portable_deserialize_safe(
+										 set->data + sizeof(uint32), set->size - sizeof(uint32));
+
+	if (bitmap == NULL)
+		report_damage();
+	return bitmap;
+}
+
+static const Box *
+write_bitmap(HeldBitmap *held)
+{
+	uint32 count = (uint32) roaring_bitmap_get_cardinality(held->bitmap);
+
+	roaring_bitmap_run_optimize(held->bitmap);
+
+	Size size = (sizeof(count) + roaring_bitmap_portable_size_in_bytes(held->bitmap)) | 1;
+	Box *box = palloc(sizeof(Box) + size);
+
+	box->size = size;
+	box->data[size - 1] = 0;
+	memcpy(box->data, &count, sizeof(count));
+	roaring_bitmap_portable_serialize(held->bitmap, box->data + sizeof(count));
+	free_bitmap(held);
+	return box;
+}
+
+int64
+member_set_count(const Box *set)
+{
+	if (set == NULL)
+		return 0;
+	return is_bitmap(set) ? *(const uint32 *) set->data : (int64) (set->size / sizeof(uint32));
+}
+
+static void
+radix_sort(uint32 *members, Size count, uint32 varying_bits)
+{
+	uint32 *spare = palloc_extended(sizeof(uint32) * count, MCXT_ALLOC_HUGE);
+	uint32 *from = members;
+	uint32 *to = spare;
+
+	for (int shift = 0; shift < 32; shift += RADIX_BITS)
+	{
+		uint32 starts[1 << RADIX_BITS] = {0};
+		uint32 *sorted = to;
+		uint32 total = 0;
+
+		if ((uint8) (varying_bits >> shift) == 0)
+			continue;
+		for (Size i = 0; i < count; i++)
+			starts[(uint8) (from[i] >> shift)]++;
+		for (Size digit = 0; digit < lengthof(starts); digit++)
+		{
+			total += starts[digit];
+			starts[digit] = total - starts[digit];
+		}
+		for (Size i = 0; i < count; i++)
+			to[starts[(uint8) (from[i] >> shift)]++] = from[i];
+		to = from;
+		from = sorted;
+	}
+	if (from != members)
+		memcpy(members, from, sizeof(uint32) * count);
+	pfree(spare);
+}
+
+/* Returns how many are left without duplicates. */
+static Size
+sort_members(uint32 *members, Size count)
+{
+	uint32 varying_bits = 0;
+	bool ascending = true;
+	Size kept = Min(count, 1);
+
+	for (Size i = 1; i < count; i++)
+	{
+		varying_bits |= members[i] ^ members[0];
+		ascending &= members[i] > members[i - 1];
+	}
+	if (ascending)
+		return count;
+	if (count > INSERTION_SORT_MEMBERS)
+		radix_sort(members, count, varying_bits);
+	for (Size i = 1; count <= INSERTION_SORT_MEMBERS && i < count; i++)
+	{
+		uint32 member = members[i];
+		Size at = i;
+
+		for (; at > 0 && members[at - 1] > member; at--)
+			members[at] = members[at - 1];
+		members[at] = member;
+	}
+	for (Size i = 1; i < count; i++)
+	{
+		members[kept] = members[i];
+		kept += members[kept] != members[kept - 1];
+	}
+	return kept;
+}
+
+/* In whichever form is smaller. Reorders the members. */
+static const Box *
+write_members(uint32 *members, Size count)
+{
+	Size containers = 1;
+
+	count = sort_members(members, count);
+	for (Size i = 1; i < count; i++)
+		containers += (members[i] ^ members[i - 1]) > PG_UINT16_MAX;
+	if (count >= MIN_BITMAP_MEMBERS && containers * CONTAINER_BYTES < count * sizeof(uint16))
+	{
+		HeldBitmap *held = hold_nothing();
+
+		held->bitmap = roaring_bitmap_of_ptr(count, members);
+		return write_bitmap(held);
+	}
+
+	Box *box = palloc(sizeof(Box) + sizeof(uint32) * count);
+
+	box->size = sizeof(uint32) * count;
+	memcpy(box->data, members, box->size);
+	return box;
+}
+
+/* Takes the bitmap over. The set must have a holder. */
+static void
+unite(OpenSet *set, roaring_bitmap_t *bitmap, StatePool *pool)
+{
+	HeldBitmap *held = set->held;
+
+	if (held->bitmap == NULL)
+		held->bitmap = bitmap;
+	else
+	{
+		roaring_bitmap_lazy_or_inplace(held->bitmap, bitmap, false);
+		roaring_bitmap_free(bitmap);
+	}
+	pool->malloced -= held->bytes;
+	held->bytes = roaring_bitmap_portable_size_in_bytes(held->bitmap);
+	pool->malloced += held->bytes;
+}
+
+static void
+empty_buffer(OpenSet *set, StatePool *pool)
+{
+	set->held = set->held ? set->held : hold_nothing();
+	unite(set, roaring_bitmap_of_ptr(set->count, set->buffer), pool);
+	set->count = 0;
+}
+
+static pg_noinline OpenSet *
+make_room(OpenSet *set, StatePool *pool)
+{
+	/* Sorting a short buffer again and again would save little. */
+	if (set->capacity > INSERTION_SORT_MEMBERS)
+		set->count = (uint32) sort_members(set->buffer, set->count);
+	if (set->count <= set->capacity / 4)
+		return set;
+	if (set->capacity >= MAX_BUFFER)
+	{
+		empty_buffer(set, pool);
+		return set;
+	}
+
+	/* Whole chunks are powers of two. */
+	Size size = 2 * pg_nextpower2_size_t(sizeof(OpenSet) + sizeof(uint32) * set->capacity);
+
+	set = repalloc(set, size);
+	set->capacity = (size - sizeof(OpenSet)) / sizeof(uint32);
+	return set;
+}
+
+static inline OpenSet *
+add_member(OpenSet *set, uint32 member, StatePool *pool)
+{
+	if (unlikely(set->count == set->capacity))
+		set = make_room(set, pool);
+	set->buffer[set->count++] = member;
+	return set;
+}
+
+static uint32
+input_member(int64 input)
+{
+	return (uint32) (input >> WORD_TAG_BITS);
+}
+
+static int64
+absorb(void *argument, int64 state, int64 input, StatePool *pool)
+{
+	OpenSet *set = word_pointer(state);
+	const Box *box = (const Box *) input;
+
+	/* A single member needs no memory. */
+	if (word_tag(input) == WORD_INPUT && (state == 0 || state == input))
+		return input;
+	if (word_tag(state) != WORD_OPEN)
+	{
+		set = palloc(sizeof(OpenSet) + sizeof(uint32) * MIN_BUFFER);
+		*set = (OpenSet){NULL, state != 0, MIN_BUFFER};
+		set->buffer[0] = input_member(state);
+	}
+	if (word_tag(input) == WORD_INPUT)
+		set = add_member(set, input_member(input), pool);
+	else if (is_bitmap(box))
+	{
+		CHECK_FOR_INTERRUPTS();
+		set->held = set->held ? set->held : hold_nothing();
+		unite(set, read_bitmap(box), pool);
+	}
+	else
+		for (Size i = 0; i < box->size / sizeof(uint32); i++)
+			set = add_member(set, ((const uint32 *) box->data)[i], pool);
+	return (int64) set | WORD_OPEN;
+}
+
+static const Box *
+close_set(void *argument, int64 state, StatePool *pool)
+{
+	OpenSet *set = word_pointer(state);
+
+	if (word_tag(state) == WORD_INPUT)
+		return write_members(&(uint32){input_member(state)}, 1);
+	if (set->held == NULL)
+		return write_members(set->buffer, set->count);
+	set->count = (uint32) sort_members(set->buffer, set->count);
+	empty_buffer(set, pool);
+	roaring_bitmap_repair_after_lazy(set->held->bitmap);
+	pool->malloced -= set->held->bytes;
+	return write_bitmap(set->held);
+}
+
+const OpenMethods member_set_methods = {absorb, close_set};
+
+static bool
+mark_member(uint32 member, void *used)
+{
+	if (member >= FIRST_CODED_MEMBER)
+		((bool *) used)[member - FIRST_CODED_MEMBER] = true;
+	return true;
+}
+
+void
+member_set_mark(int64 state, bool *used)
+{
+	OpenSet *set = word_pointer(state);
+
+	Assert(state == 0 || word_tag(state) != WORD_BOX);
+	if (word_tag(state) == WORD_INPUT)
+		mark_member(input_member(state), used);
+	if (word_tag(state) != WORD_OPEN)
+		return;
+	for (uint32 i = 0; i < set->count; i++)
+		mark_member(set->buffer[i], used);
+	if (set->held != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		roaring_bitmap_repair_after_lazy(set->held->bitmap);
+		roaring_iterate(set->held->bitmap, mark_member, used);
+	}
+}
+
+int
+roster_lane(const RowShape *shape, int roster)
+{
+	int lane = 0;
+
+	while (!shape->lanes[lane].has_roster || roster-- > 0)
+		lane++;
+	return lane;
+}
+
+typedef struct RosterRecode
+{
+	int lane;
+	const uint32 *codes;
+	uint32 count;
+} RosterRecode;
+
+struct MemberRecoder
+{
+	MemoryContext boxes;
+	int nrosters;
+	RosterRecode rosters[FLEXIBLE_ARRAY_MEMBER];
+};
+
+MemberRecoder *
+member_recoder_create(const RowShape *shape)
+{
+	if (shape->nrosters == 0)
+		return NULL;
+
+	MemberRecoder *recoder = palloc(sizeof(MemberRecoder) + sizeof(RosterRecode) * shape->nrosters);
+
+	recoder->boxes =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext recoded sets", ALLOCSET_DEFAULT_SIZES);
+	recoder->nrosters = shape->nrosters;
+	for (int r = 0; r < shape->nrosters; r++)
+		recoder->rosters[r] = (RosterRecode){roster_lane(shape, r)};
+	return recoder;
+}
+
+void
+member_recoder_set(MemberRecoder *recoder, int roster, const uint32 *codes, uint32 count)
+{
+	recoder->rosters[roster].codes = codes;
+	recoder->rosters[roster].count = count;
+}
+
+void
+member_recoder_destroy(MemberRecoder *recoder)
+{
+	if (recoder != NULL)
+		MemoryContextDelete(recoder->boxes);
+}
+
+static Members
+read_members(const Box *set)
+{
+	Members read = {NULL, (Size) member_set_count(set)};
+
+	read.members = palloc_extended(sizeof(uint32) * read.count, MCXT_ALLOC_HUGE);
+	if (!is_bitmap(set))
+	{
+		memcpy(read.members, set->data, sizeof(uint32) * read.count);
+		return read;
+	}
+
+	roaring_bitmap_t *bitmap = read_bitmap(set);
+	bool whole = roaring_bitmap_get_cardinality(bitmap) == read.count;
+
+	if (whole)
+		roaring_bitmap_to_uint32_array(bitmap, read.members);
+	roaring_bitmap_free(bitmap);
+	if (!whole)
+		report_damage();
+	CHECK_FOR_INTERRUPTS();
+	return read;
+}
+
+static const Box *
+recode_set(const Box *set, const RosterRecode *recode)
+{
+	Members read = read_members(set);
+
+	for (uint32 *member = read.members; member < read.members + read.count; member++)
+	{
+		if (*member < FIRST_CODED_MEMBER)
+			continue;
+		if (unlikely(*member - FIRST_CODED_MEMBER >= recode->count))
+			report_damage();
+		*member = FIRST_CODED_MEMBER + recode->codes[*member - FIRST_CODED_MEMBER];
+	}
+	set = write_members(read.members, read.count);
+	pfree(read.members);
+	return set;
+}
+
+void
+member_recoder_apply(MemberRecoder *recoder, const Batch *batch)
+{
+	if (recoder == NULL)
+		return;
+	MemoryContextReset(recoder->boxes);
+
+	MemoryContext caller = MemoryContextSwitchTo(recoder->boxes);
+
+	for (const RosterRecode *recode = recoder->rosters;
+		 recode < recoder->rosters + recoder->nrosters; recode++)
+	{
+		int64 *sets = recode->codes ? unconstify(int64 *, batch->lanes[recode->lane]) : NULL;
+
+		for (int i = 0; sets != NULL && i < batch->rows; i++)
+			if (sets[i] != 0)
+				sets[i] = (int64) recode_set((const Box *) sets[i], recode);
+	}
+	MemoryContextSwitchTo(caller);
+}

@@ -1,0 +1,170 @@
+/*
+ * grouping.c
+ *	  GROUP BY, HAVING, and an ORDER BY with LIMIT that the scan can help with.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/typcache.h"
+
+#include "catalog/extension.h"
+#include "rewrite/match.h"
+#include "scan/code_expr.h"
+
+static bool
+has_correlated_subquery(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Query))
+		return contain_vars_of_level(node, 1);
+	return expression_tree_walker(node, has_correlated_subquery, context);
+}
+
+/*
+ * Grouping sets tell a key from other expressions by its spelling, and make just
+ * that NULL in the totals. Flattening loses spellings, so each key is wrapped.
+ */
+static Node *
+wrap_key(Node *key, int number)
+{
+	Expr *call =
+		(Expr *) makeFuncExpr(extension_function("grouping_key"), exprType(key),
+							  list_make2(key, make_integer(INT4OID, number)), exprCollation(key),
+							  exprCollation(key), COERCE_EXPLICIT_CALL);
+
+	return exprTypmod(key) < 0 ? (Node *) call
+							   : (Node *) makeRelabelType(call, exprType(key), exprTypmod(key),
+														  exprCollation(key), COERCE_IMPLICIT_CAST);
+}
+
+PG_FUNCTION_INFO_V1(cubeext_grouping_key);
+
+Datum
+cubeext_grouping_key(PG_FUNCTION_ARGS)
+{
+	return PG_GETARG_DATUM(0);
+}
+
+static Node *
+wrap_keys(Node *node, List *keys)
+{
+	if (node == NULL || IsA(node, Aggref))
+		return node;
+	foreach_ptr(Node, key, keys)
+		if (equal(key, node))
+			return wrap_key(node, foreach_current_index(key));
+	return expression_tree_mutator(node, wrap_keys, keys);
+}
+
+static List *
+written_keys(Query *query)
+{
+	return get_sortgrouplist_exprs(query->groupClause, query->targetList);
+}
+
+Node *
+translate_grouped(Match *match, Node *expression)
+{
+	Query *query = match->query;
+
+	if (query->groupingSets == NIL)
+		return match_translate(match, expression);
+	if (has_correlated_subquery(expression, NULL))
+		match_miss(match, MISS_CONSTRUCT, "a correlated subquery above grouping sets", NULL);
+	return match_translate(
+		match, wrap_keys(flatten_join_alias_vars(query, expression),
+						 (List *) flatten_join_alias_vars(query, (Node *) written_keys(query))));
+}
+
+/* As PostgreSQL does, treat a HAVING without aggregates as a WHERE: it may guard a key. */
+List *
+split_having(Match *match)
+{
+	const Query *query = match->query;
+	List *having = NIL;
+
+	foreach_ptr(Node, condition,
+				make_ands_implicit((Expr *) translate_grouped(match, query->havingQual)))
+		if (query->groupClause != NIL && query->groupingSets == NIL &&
+			!contain_aggs_of_level(condition, 0) && !has_correlated_subquery(condition, NULL) &&
+			!contain_volatile_functions(condition))
+			match->conditions = lappend(match->conditions, condition);
+		else
+			having = lappend(having, condition);
+	return having;
+}
+
+static Node *
+bind_group_key(Match *match, Node *key)
+{
+	bool unguarded = match->others == NIL && match->around->quals == NULL && !match->filtered_above;
+	bool in_scan =
+		runs_in_scan(key) && (!match->nullable || follows_nulls(key)) &&
+		(unguarded || condition_cannot_fail(key) || cube_find_key(match->cube, key) >= 0);
+
+	/* The scan groups by image; where equality is looser, PostgreSQL regroups. */
+	match->needs_rollup |= !in_scan || !image_decides_equality(key);
+	return in_scan ? (Node *) bind_key(match, (Expr *) key) : bind_row(match, key);
+}
+
+void
+bind_group_keys(Match *match)
+{
+	Query *query = match->query;
+	List *keys = NIL;
+
+	foreach_ptr(Node, written, written_keys(query))
+	{
+		Node *key = match_translate(match, written);
+		Node *result = bind_group_key(match, key);
+
+		if (query->groupingSets != NIL)
+		{
+			/* What PostgreSQL makes of these depends on how it plans the query. */
+			if (!contain_vars_of_level(written, 0) || list_member(keys, key))
+				match_miss(match, MISS_CONSTRUCT,
+						   "grouping sets over a constant, or over one column under two names",
+						   NULL);
+			keys = lappend(keys, key);
+			key = wrap_key(key, foreach_current_index(written));
+			result = wrap_key(result, foreach_current_index(written));
+		}
+		match->group_sources = lappend(match->group_sources, key);
+		match->group_results = lappend(match->group_results, result);
+	}
+	match->needs_rollup |= query->groupingSets != NIL || !query_is_grouped(query);
+}
+
+void
+bind_order(Match *match)
+{
+	const Query *query = match->query;
+
+	if (query->sortClause == NIL || query->limitCount == NULL || match->needs_rollup ||
+		match->rolls_up || match->having != NULL || query->distinctClause != NIL ||
+		query->hasWindowFuncs || query->hasTargetSRFs || query->groupClause == NIL)
+		return;
+
+	SortGroupClause *first = linitial(query->sortClause);
+	Expr *key = (Expr *) get_sortgroupclause_expr(first, match->targets);
+	const TypeCacheEntry *type =
+		lookup_type_cache(exprType((Node *) key), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	List *limit = query->limitOffset ? list_make2(query->limitCount, query->limitOffset)
+									 : list_make1(query->limitCount);
+
+	while (lossless_cast_input(key) != NULL)
+		key = lossless_cast_input(key);
+
+	const Var *column = (Var *) key;
+
+	if (!IsA(key, Var) || column->varlevelsup != 0 ||
+		((ScanColumn *) list_nth(match->columns, column->varattno - 1))->kind != COLUMN_MEASURE ||
+		(first->sortop != type->lt_opr && first->sortop != type->gt_opr) ||
+		!runs_in_scan((Node *) limit) || contain_volatile_functions((Node *) limit))
+		return;
+	match->header.order =
+		(ScanOrder){column->varattno, first->sortop == type->gt_opr, first->nulls_first};
+	match->request.limit = copyObject(limit);
+}
