@@ -22,10 +22,13 @@ include $(PGXS)
 $(OBJS): $(HEADER_FILES)
 endif
 
-.PHONY: test demo bench format lint
+.PHONY: test test-clients demo bench format lint
 
 test demo bench:
 	scripts/$@ $(ARGS)
+
+test-clients:
+	scripts/test clients superset
 
 format:
 	clang-format -i $(SOURCES) $(HEADER_FILES)

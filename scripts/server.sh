@@ -4,6 +4,7 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/15/bin/pg_config}
+environments=${XDG_CACHE_HOME:-~/.cache}/cubeext
 
 # Installs whichever of these Debian packages are missing.
 install_packages() {
@@ -21,6 +22,11 @@ install_packages() {
 
 install_build_packages() {
 	install_packages gcc make postgresql-15 postgresql-server-dev-15 libzstd-dev libroaring-dev libkrb5-dev
+}
+
+# Makes $environments/NAME from conda-forge, unless it is there. Arguments: NAME, then the packages.
+install_environment() {
+	[[ -d $environments/$1 ]] || micromamba create -qy -p "$environments/$1" -c conda-forge "${@:2}"
 }
 
 # The server refuses to run as root.
@@ -67,4 +73,14 @@ start_cluster() {
 	printf '%s\n' "shared_preload_libraries = 'cubeext'" "listen_addresses = ''" \
 		"unix_socket_directories = '$stage'" "$@" >>"$stage/data/postgresql.conf"
 	as_server_user pg_ctl start --silent -D "$stage/data" -l "$stage/server.log"
+}
+
+# JDBC needs TCP, and so a password. Restarts the cluster on a free port of 127.0.0.1.
+listen_on_tcp() {
+	PGPASSWORD=$(head -c 18 /dev/urandom | base64)
+	psql -Xq <<<"ALTER ROLE postgres PASSWORD '$PGPASSWORD'"
+	PGPORT=$(perl -MIO::Socket::INET -e \
+		'print IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1)->sockport')
+	export PGPASSWORD PGPORT
+	as_server_user pg_ctl restart --silent -D "$stage/data" -l "$stage/server.log" -o "-h 127.0.0.1 -p $PGPORT"
 }
