@@ -70,7 +70,7 @@ SELECT reason, hint FROM cubeext.explain('SELECT product, count(*) FROM sales GR
 SELECT reason, hint FROM cubeext.explain('SELECT max(amt * 2) FROM sales WHERE qty = $1');
 SELECT reason, hint FROM cubeext.explain('SELECT * FROM sales');
 SET cubeext.rewrite = require;
-SELECT sum(qty) FROM sales;
+SELECT sum(cust_id) FROM sales;
 SELECT count(*) FROM (SELECT * FROM sales LIMIT 3) few;
 SELECT count(*) FROM cust;
 BEGIN ISOLATION LEVEL SERIALIZABLE;

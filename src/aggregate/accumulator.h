@@ -99,8 +99,8 @@ typedef struct AccumulatorKind
 	/* If it has a roster: the input, less the values that are their own members. */
 	Vector (*roster_values)(const Accumulator *accumulator, const Vector *input, int rows);
 
-	/* Numbers in the order of the finished values, up to rounding. False if some cannot be had. */
-	bool (*approximate)(const Accumulator *accumulator, const int64 *const *lanes, int rows,
+	/* Numbers in the order of the finished values, up to rounding. NaN where one cannot be had. */
+	void (*approximate)(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 						double *values);
 } AccumulatorKind;
 

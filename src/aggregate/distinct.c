@@ -26,13 +26,12 @@ finish_set(const Accumulator *accumulator, const int64 *state, int64 inputs)
 	return Int64GetDatum(member_set_count((const Box *) state[0]));
 }
 
-static bool
+static void
 approximate_sets(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 				 double *values)
 {
 	for (int i = 0; i < rows; i++)
 		values[i] = (double) member_set_count((const Box *) lane_word(accumulator, lanes, 0, i));
-	return true;
 }
 
 const AccumulatorKind distinct_words_accumulator = {1,

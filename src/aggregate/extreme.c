@@ -17,6 +17,7 @@
 
 #include "aggregate/accumulator.h"
 #include "aggregate/decimal.h"
+#include "aggregate/formula.h"
 
 static inline int64
 orient(const Accumulator *accumulator, int64 word)
@@ -68,20 +69,17 @@ finish_word(const Accumulator *accumulator, const int64 *state, int64 inputs)
 	return (Datum) word;
 }
 
-/* For a float, -0 and 0 are equal but have different words. */
-static bool
+static void
 approximate_words(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 				  double *values)
 {
-	bool is_float = accumulator->type.oid == FLOAT8OID || accumulator->type.oid == FLOAT4OID;
-
 	for (int i = 0; i < rows; i++)
 	{
 		int64 word = orient(accumulator, lane_word(accumulator, lanes, 0, i));
 
-		values[i] = is_float ? lane_to_float(flip_negative(word)) : (double) word;
+		values[i] =
+			is_float(accumulator->type.oid) ? lane_to_float(flip_negative(word)) : (double) word;
 	}
-	return true;
 }
 
 const AccumulatorKind word_extreme_accumulator = {
@@ -177,14 +175,15 @@ finish_decimal(const Accumulator *accumulator, const int64 *state, int64 inputs)
 							   finish_box(accumulator, state + 1, inputs));
 }
 
-static bool
+static void
 approximate_decimals(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 					 double *values)
 {
 	for (int i = 0; i < rows; i++)
 		values[i] =
-			(double) (orient(accumulator, lane_word(accumulator, lanes, 0, i)) >> SCALE_BITS);
-	return lanes[1] == NULL;
+			lane_word(accumulator, lanes, 1, i) != 0
+				? NAN
+				: (double) (orient(accumulator, lane_word(accumulator, lanes, 0, i)) >> SCALE_BITS);
 }
 
 const AccumulatorKind decimal_extreme_accumulator = {2,

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
@@ -330,16 +328,21 @@ measure_finish(const StateLayout *layout, Measure measure, const Batch *batch, i
 }
 
 bool
+measure_approximates(const StateLayout *layout, Measure measure)
+{
+	return measure.value < 0 ||
+		   layout_accumulator(layout, measure.value)->kind->approximate != NULL;
+}
+
+void
 measure_approximate(const StateLayout *layout, Measure measure, const Batch *batch, double if_null,
 					double *values)
 {
 	const Accumulator *accumulator = layout_accumulator(layout, Max(measure.value, 0));
 
-	if (measure.function != MEASURE_COUNT &&
-		(accumulator->kind->approximate == NULL ||
-		 !accumulator->kind->approximate(accumulator, batch->lanes + accumulator->first_lane,
-										 batch->rows, values)))
-		return false;
+	if (measure.function != MEASURE_COUNT)
+		accumulator->kind->approximate(accumulator, batch->lanes + accumulator->first_lane,
+									   batch->rows, values);
 	for (int i = 0; measure.function != MEASURE_DISTINCT && i < batch->rows; i++)
 	{
 		double count = (double) count_inputs(layout, measure, batch, i);
@@ -348,12 +351,9 @@ measure_approximate(const StateLayout *layout, Measure measure, const Batch *bat
 			values[i] = count;
 		else if (count <= 0)
 			values[i] = if_null;
-		else if (isnan(values[i]))
-			values[i] = INFINITY;
 		else if (measure.function == MEASURE_AVG)
 			values[i] /= count;
 		else if (measure.type == FLOAT4OID)
 			values[i] = (float4) values[i];
 	}
-	return true;
 }

@@ -90,8 +90,9 @@ batch_row_count(const Batch *batch, int row)
 extern Datum measure_finish(const StateLayout *layout, Measure measure, const Batch *batch, int row,
 							bool *isnull);
 
-/* Numbers in the order of a batch's results, up to rounding. False if they cannot be had. */
-extern bool measure_approximate(const StateLayout *layout, Measure measure, const Batch *batch,
+/* Numbers in the order of a batch's results, up to rounding. NaN where one cannot be had. */
+extern bool measure_approximates(const StateLayout *layout, Measure measure);
+extern void measure_approximate(const StateLayout *layout, Measure measure, const Batch *batch,
 								double if_null, double *values);
 
 /* roll_up.c. Values of type cubeext.state: a lane's box, and what cubeext.roll_up() makes of such.

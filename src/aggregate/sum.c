@@ -28,13 +28,12 @@ finish_integers(const Accumulator *accumulator, const int64 *state, int64 inputs
 	return Int64GetDatum(state[0]);
 }
 
-static bool
+static void
 approximate_integers(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 					 double *values)
 {
 	for (int i = 0; i < rows; i++)
 		values[i] = (double) lane_word(accumulator, lanes, 0, i);
-	return true;
 }
 
 const AccumulatorKind integer_sum_accumulator = {1,
@@ -216,15 +215,15 @@ finish_decimals(const Accumulator *accumulator, const int64 *state, int64 inputs
 }
 
 /* The limbs may cancel, so they are added up exactly. */
-static bool
+static void
 approximate_decimals(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 					 double *values)
 {
-	if (lanes[LANE_FINE_FRACTION] != NULL || lanes[LANE_TOP] != NULL || lanes[LANE_REST] != NULL)
-		return false;
-	if (lanes[LANE_FRACTION] == NULL && lanes[LANE_HIGH] == NULL)
-		return approximate_integers(accumulator, lanes + LANE_UNITS, rows, values);
-	for (int i = 0; i < rows; i++)
+	static const int rare_lanes[] = {LANE_FINE_FRACTION, LANE_TOP, LANE_REST};
+	bool has_limbs = lanes[LANE_FRACTION] != NULL || lanes[LANE_HIGH] != NULL;
+
+	approximate_integers(accumulator, lanes + LANE_UNITS, rows, values);
+	for (int i = 0; has_limbs && i < rows; i++)
 	{
 		int128 sum = 0;
 
@@ -232,7 +231,9 @@ approximate_decimals(const Accumulator *accumulator, const int64 *const *lanes, 
 			sum = sum * LIMB + lane_word(accumulator, lanes, lane, i);
 		values[i] = (double) sum / (double) LIMB;
 	}
-	return true;
+	for (Size rare = 0; rare < lengthof(rare_lanes); rare++)
+		for (int i = 0; lanes[rare_lanes[rare]] != NULL && i < rows; i++)
+			values[i] = lanes[rare_lanes[rare]][i] != 0 ? NAN : values[i];
 }
 
 const AccumulatorKind decimal_sum_accumulator = {
@@ -289,13 +290,12 @@ finish_floats(const Accumulator *accumulator, const int64 *state, int64 inputs)
 	return Float8GetDatum(lane_to_float(state[0]));
 }
 
-static bool
+static void
 approximate_floats(const Accumulator *accumulator, const int64 *const *lanes, int rows,
 				   double *values)
 {
 	for (int i = 0; i < rows; i++)
 		values[i] = lane_to_float(lane_word(accumulator, lanes, 0, i));
-	return true;
 }
 
 const AccumulatorKind float_sum_accumulator = {2,

@@ -9,12 +9,14 @@
 
 #include "access/transam.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "aggregate/transition.h"
 #include "catalog/cube.h"
@@ -176,14 +178,25 @@ cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone)
 	return !find_problem(expression, &(ExpressionCheck){cube, needs_timezone});
 }
 
-/* The final function may be anything, since queries call it. */
+static bool
+is_written_in_c(Oid function)
+{
+	return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)) ==
+		   ClanguageId;
+}
+
+/*
+ * PostgreSQL takes every aggregate for IMMUTABLE, so extensions seldom mark
+ * their support functions. The final one may be anything, since queries call it.
+ */
 bool
 cube_check_measure(Cube *cube, Aggref *part)
 {
 	foreach_oid(function, measure_function(part) == MEASURE_TRANSITION
 							  ? lcons_oid(part->aggfnoid, transition_functions(part->aggfnoid))
 							  : NIL)
-		if (refuse_function(function, &(ExpressionCheck){cube, NULL, (Node *) part}))
+		if (!is_written_in_c(function) &&
+			refuse_function(function, &(ExpressionCheck){cube, NULL, (Node *) part}))
 			return false;
 	return cube_check_expression(cube, (Node *) list_make2(part->args, part->aggfilter), NULL);
 }

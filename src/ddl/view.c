@@ -25,6 +25,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "ddl/statement.h"
@@ -50,9 +51,13 @@ view_text(Oid view, bool pretty)
 	set_until_nest_ends("intervalstyle", "postgres");
 	set_until_nest_ends("extra_float_digits", "3");
 
+	/* It reads pg_rewrite under the active snapshot, which may predate the last ALTER CUBE. */
+	PushActiveSnapshot(GetLatestSnapshot());
+
 	Datum definition =
 		DirectFunctionCall2(pg_get_viewdef_ext, ObjectIdGetDatum(view), BoolGetDatum(pretty));
 
+	PopActiveSnapshot();
 	AtEOXact_GUC(true, nest_level);
 	return TextDatumGetCString(definition);
 }

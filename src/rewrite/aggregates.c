@@ -302,7 +302,8 @@ could_be_measure(Aggref *call)
 		   !contain_mutable_functions(inputs);
 }
 
-static void
+/* Names what the cube lacks: a measure, or else the dimensions that the call reads. */
+static Node *
 report_miss(Match *match, Aggref *call, Aggref *wanted)
 {
 	if (!can_run_over_rows(call))
@@ -312,7 +313,8 @@ report_miss(Match *match, Aggref *call, Aggref *wanted)
 	else if (could_be_measure(wanted) && !cube_stores(match->cube, wanted))
 		match_miss(match, MISS_MEASURE, NULL, wanted);
 	else
-		over_rows(match, call);
+		return (Node *) over_rows(match, call);
+	return (Node *) call;
 }
 
 Node *
@@ -341,6 +343,5 @@ bind_aggregate(Match *match, Aggref *written)
 		if (!joins_lookups)
 			wanted = missing ? call_with_argument(call, missing) : simplest;
 	}
-	report_miss(match, call, wanted);
-	return (Node *) call;
+	return report_miss(match, call, wanted);
 }

@@ -236,6 +236,14 @@ bounds_only_segments(const Match *match, Expr *condition)
 }
 
 static Expr *
+bind_computed_key(Match *match, Expr *expression)
+{
+	if (!list_member(match->sources, expression))
+		match->request.keys = lappend(match->request.keys, bind_in_scan(match, expression));
+	return (Expr *) bind_column(match, (ScanColumn){COLUMN_EXPRESSION}, expression, "key");
+}
+
+static Expr *
 matched_key(const Cube *cube, int table)
 {
 	return cube->keys[cube->tables[table].matched_key].expression;
@@ -267,6 +275,8 @@ bind_twin(Match *match, Var *column, ColumnKind kind)
 
 	if (key == NULL)
 		return NULL;
+	if (column->varno == table + 1 && kind == COLUMN_GROUPED)
+		return bind_computed_key(match, (Expr *) column);
 	if (column->varno == table + 1)
 		return make_choice((Expr *) bind_dimension(match, matched_key(cube, table), kind),
 						   (Expr *) bind_dimension(match, (Expr *) key->used, kind), NULL);
@@ -333,7 +343,8 @@ bind_row_marker(Binding *binding, const NullTest *marker)
 static bool
 can_come_from_scan(const Match *match, Node *expression)
 {
-	return !match->nullable || (!IsA(expression, CaseWhen) && follows_nulls(expression));
+	return !match->nullable ||
+		   (!IsA(expression, List) && !IsA(expression, CaseWhen) && follows_nulls(expression));
 }
 
 static bool
@@ -382,12 +393,18 @@ can_bind_row(const Match *match, void *expression, bool joins_lookups)
 	return !would_miss(expression, &(Trial){match, joins_lookups});
 }
 
+/* It belongs to an enclosing node, or has an operand that such a node may be guarding. */
 static bool
-needs_enclosing_node(Node *node, void *context)
+must_stay_in_place(Node *node, void *context)
 {
-	return node != NULL && (IsA(node, CaseTestExpr) ||
-							(IsA(node, Param) && ((Param *) node)->paramkind == PARAM_SUBLINK) ||
-							expression_tree_walker(node, needs_enclosing_node, context));
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind == PARAM_SUBLINK;
+	if (IsA(node, List) || IsA(node, ArrayExpr) || IsA(node, RelabelType) ||
+		contain_var_clause(node))
+		return expression_tree_walker(node, must_stay_in_place, context);
+	return operand_may_fail(node);
 }
 
 /* As a key, a condition makes two or three groups in place of one for each value. */
@@ -396,8 +413,8 @@ is_worth_a_key(const Match *match, Node *node)
 {
 	return (IsA(node, OpExpr) || IsA(node, ScalarArrayOpExpr) || IsA(node, BoolExpr)) &&
 		   exprType(node) == BOOLOID && count_keys(match) < MAX_CONDITION_KEYS &&
-		   contain_var_clause(node) && runs_in_scan(node) && !needs_enclosing_node(node, NULL) &&
-		   condition_cannot_fail(node);
+		   contain_var_clause(node) && runs_in_scan(node) && condition_cannot_fail(node) &&
+		   !must_stay_in_place(node, NULL);
 }
 
 static Node *
@@ -475,13 +492,11 @@ bind_in_scan(Match *match, Expr *expression)
 Expr *
 bind_key(Match *match, Expr *expression)
 {
-	Var *column = bind_dimension(match, expression, COLUMN_GROUPED);
+	Expr *column = (Expr *) bind_dimension(match, expression, COLUMN_GROUPED);
 
-	if (column != NULL)
-		return (Expr *) column;
-	if (!list_member(match->sources, expression))
-		match->request.keys = lappend(match->request.keys, bind_in_scan(match, expression));
-	return (Expr *) bind_column(match, (ScanColumn){COLUMN_EXPRESSION}, expression, "key");
+	if (column == NULL && IsA(expression, Var))
+		column = bind_twin(match, (Var *) expression, COLUMN_GROUPED);
+	return column ? column : bind_computed_key(match, expression);
 }
 
 Node *

@@ -158,9 +158,12 @@ bind_order(Match *match)
 		key = lossless_cast_input(key);
 
 	const Var *column = (Var *) key;
+	const ScanColumn *scanned = IsA(key, Var) && column->varlevelsup == 0
+									? list_nth(match->columns, column->varattno - 1)
+									: NULL;
 
-	if (!IsA(key, Var) || column->varlevelsup != 0 ||
-		((ScanColumn *) list_nth(match->columns, column->varattno - 1))->kind != COLUMN_MEASURE ||
+	if (scanned == NULL || scanned->kind != COLUMN_MEASURE ||
+		!measure_approximates(match->layout, scanned->measure) ||
 		(first->sortop != type->lt_opr && first->sortop != type->gt_opr) ||
 		!runs_in_scan((Node *) limit) || contain_volatile_functions((Node *) limit))
 		return;

@@ -36,8 +36,8 @@ typedef struct CubeScanState
 	Reading reading;   /* the same, with its cut buckets */
 	const pg_tz *zone; /* in which those were worked out */
 	bool correlated;   /* its parameters change from one scan to the next */
-	bool reopens; /* without their values the reading has gaps, which it may not have with them */
-	bool is_outdated; /* they may have changed since it was opened */
+	bool reopens;	   /* their values decide which gaps the reading has */
+	bool is_outdated;  /* they may have changed since it was opened */
 	MemoryContext reading_context;
 	Rosters *rosters;
 	ScanCounts counts;
@@ -178,10 +178,12 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 								estate->es_snapshot,
 								.thorough = true};
 	open_reading(state);
-	state->is_outdated = state->reopens = state->correlated && state->opened.reason != NULL;
+	state->is_outdated = state->reopens =
+		state->correlated && (state->opened.reason != NULL || state->spec->bounds_segments);
 	if (!state->correlated)
 		cut_buckets(state);
-	if (state->reading.reason != NULL || (state->correlated && request->bucket_uses != NIL))
+	if (state->reading.reason != NULL || state->reopens ||
+		(state->correlated && request->bucket_uses != NIL))
 		hold_base_tables(state);
 }
 

@@ -260,8 +260,8 @@ find_bounds(Choice *choice)
 		choice->whole_bounds =
 			time_probes_for_bounds(request->conditions, column, request->parameters, true);
 
-	/* A plan with parameters is made for the best. */
-	if (request->planning)
+	/* Until the parameters are known, hope for the best. */
+	if (request->parameters == NULL)
 		choice->whole_bounds = list_difference_ptr(choice->whole_bounds, list_make1(NULL));
 }
 

@@ -364,9 +364,8 @@ needs_context(Node *node, void *context)
 		   expression_tree_walker(node, needs_context, context);
 }
 
-/* Anything but constants, parameters, the clock and built-in arithmetic on times. */
-static bool
-operand_may_fail(Node *node, void *context)
+bool
+operand_may_fail(Node *node)
 {
 	if (node == NULL || IsA(node, Const) || IsA(node, Param) || IsA(node, Var) ||
 		IsA(node, SQLValueFunction))
@@ -378,7 +377,7 @@ operand_may_fail(Node *node, void *context)
 	foreach_ptr(Node, argument,
 				IsA(node, FuncExpr) ? ((FuncExpr *) node)->args : ((OpExpr *) node)->args)
 		if (exprType(argument) == TEXTOID ? find_unit(as_string(argument)) == NULL
-										  : operand_may_fail(argument, context))
+										  : operand_may_fail(argument))
 			return true;
 	return false;
 }
@@ -407,7 +406,7 @@ parse_comparison(const OpExpr *call, TimeUse *use)
 		pass_zone(use, session_timezone, monotone);
 	use->monotone = monotone;
 	use->operand = (Expr *) operand;
-	use->operand_may_fail = operand_may_fail(operand, NULL);
+	use->operand_may_fail = operand_may_fail(operand);
 	use->strategy = meaning->strategy;
 	use->compare_function = get_opfamily_proc(meaning->opfamily_id, meaning->oplefttype,
 											  meaning->oprighttype, BTORDER_PROC);

@@ -40,6 +40,9 @@ typedef struct TimeUse
 /* The column may also be an integer. */
 extern bool time_use_parse(Expr *expression, TimeUse *use);
 
+/* True of anything but columns, constants, parameters, the clock and arithmetic on times. */
+extern bool operand_may_fail(Node *node);
+
 /* A dimension such as date_trunc('hour', column) or column::date. */
 typedef struct Bucketing
 {

@@ -58,12 +58,11 @@ top_rows_judge(TopRows *top, const Batch *batch)
 	double scores[BATCH_ROWS];
 	double lowest = threshold(top);
 
-	if (!measure_approximate(top->layout, top->measure, batch, top->if_null, scores))
-		return memset(top->contends, true, sizeof(top->contends));
+	measure_approximate(top->layout, top->measure, batch, top->if_null, scores);
 	for (int i = 0; i < batch->rows; i++)
 	{
 		scores[i] *= top->sign;
-		if (scores[i] <= lowest || batch_row_count(batch, i) == 0)
+		if (scores[i] <= lowest || isnan(scores[i]) || batch_row_count(batch, i) == 0)
 			continue;
 		if (top->best->bh_size < top->best->bh_space)
 			binaryheap_add(top->best, Float8GetDatum(scores[i]));
@@ -73,6 +72,6 @@ top_rows_judge(TopRows *top, const Batch *batch)
 	}
 	lowest *= lowest > 0 ? 1 - SLACK : 1 + SLACK;
 	for (int i = 0; i < batch->rows; i++)
-		top->contends[i] = scores[i] >= lowest;
+		top->contends[i] = !(scores[i] < lowest);
 	return top->contends;
 }

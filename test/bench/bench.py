@@ -10,13 +10,20 @@ from pathlib import Path
 import build_targets
 import change_targets
 import extreme_targets
+import measure_targets
 import query_targets
 from harness import Workload, ssb_cube
 
 BUILD_TARGETS = ("B1", "B2", "B3", "B4")
-TARGETS = ("Q1", "Q6", "W1", "W2", "steady", *BUILD_TARGETS, "overlap", "extremes")
+TARGETS = ("Q1", "Q3", "top", "Q6", "W1", "W2", "steady", *BUILD_TARGETS, "overlap", "extremes")
 ROWS_PER_SCALE = 6_000_000
 FORMS = ("public", "typed")
+AT_EACH_SCALE = {
+    "Q1": query_targets.q1,
+    "Q3": measure_targets.q3,
+    "top": measure_targets.top,
+    "B1": build_targets.b1,
+}
 
 
 def run(target: str, scales: list[int], workload: Callable[[int], Workload], minutes: int) -> None:
@@ -44,7 +51,7 @@ def run(target: str, scales: list[int], workload: Callable[[int], Workload], min
         extreme_targets.extremes(workload(min(scales)))
     else:
         for scale in scales:
-            (query_targets.q1 if target == "Q1" else build_targets.b1)(workload(scale))
+            AT_EACH_SCALE[target](workload(scale))
 
 
 def main() -> None:

@@ -4,72 +4,29 @@ from __future__ import annotations
 
 import random
 
+from expressions import Expressions
 from schema import Schema, Table, Value
 
 
-class QueryMaker:
+class RandomQuery(Expressions):
     def __init__(self, schema: Schema, rng: random.Random) -> None:
-        self.schema = schema
-        self.rng = rng
-        self.tables: set[str] = set()
-
-    def _use(self, value: Value) -> Value:
-        self.tables |= value.tables
-        return value
-
-    def _dimension(self) -> Value:
-        if self.rng.random() < 0.02:
-            return Value("(fact.id % 2)", frozenset())
-        return self._use(self.rng.choice(self.schema.dimensions))
-
-    def _key(self) -> Value:
-        if self.schema.timeline.dimension and self.rng.random() < 0.25:
-            return Value(self.schema.timeline.key(), frozenset())
-        value = self._dimension()
-        choice = self.rng.random()
-        if choice < 0.25 and value.column and value.column.kind.expressions:
-            expression = self.rng.choice(value.column.kind.expressions).format(value.sql)
-            return Value(f"({expression})", value.tables)
-        if choice > 0.92:
-            return Value(f"(CASE WHEN {self._condition()} THEN 'y' ELSE 'n' END)", value.tables)
-        return value
-
-    def _condition(self) -> str:
-        rng = self.rng
-        if self.schema.timeline.is_known and rng.random() < 0.15:
-            return self.schema.timeline.condition()
-        value = self._dimension()
-        choice = rng.random()
-        if choice < 0.12:
-            return f"({self._condition()} {rng.choice(['OR', 'AND NOT'])} {self._condition()})"
-        if choice < 0.25 or value.column is None:
-            return f"({value.sql} IS {rng.choice(['', 'NOT ', 'NOT '])}NULL)"
-        first, second = (
-            value.column.literal(rng.randrange(value.column.distinct + 2)) for _ in range(2)
+        super().__init__(schema, rng)
+        self.ctes: list[str] = []
+        self.keys = list(
+            {key.sql: key for key in (self.key() for _ in range(rng.randrange(4)))}.values()
         )
-        if choice < 0.40 and "[]" not in value.column.kind.sql_type:
-            return f"({value.sql} {rng.choice(['IN', 'NOT IN'])} ({first}, {second}))"
-        if choice < 0.47:
-            return f"({value.sql} BETWEEN SYMMETRIC {first} AND {second})"
-        if choice < 0.52:
-            return f"({value.sql} <> (SELECT {first}))"
-        if choice < 0.60:
-            return f"(length({value.sql}::text) % 2 = 0)"
-        operator = rng.choice(["=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM"])
-        operands = rng.sample([value.sql, first], 2)
-        return f"({operands[0]} {operator} {operands[1]})"
+        self.conditions = [self.condition() for _ in range(rng.randrange(3))]
+        if schema.cube_filter and rng.random() < 0.9:
+            self.conditions.append(schema.cube_filter)
+        self.has_constant = self._sometimes(0.08, "constant in a subquery")
+        query = self._without_aggregates() if self.keys and rng.random() < 0.15 else self._grouped()
+        self.sql = f"WITH {', '.join(self.ctes)} {query}" if self.ctes else query
 
-    def _aggregate(self) -> str:
-        choice = self.rng.random()
-        if choice < 0.15:
-            return "count(*)"
-        if choice < 0.20:
-            return f"count(DISTINCT {self._dimension().sql})"
-        measure = self._use(self.rng.choice(self.schema.measures))
-        if choice < 0.27:
-            call = f"{measure.sql} FILTER (WHERE {self._condition()})"
-            return Value(call, measure.tables, measure.column).canonical()
-        return measure.canonical()
+    def _sometimes(self, chance: float, feature: str) -> bool:
+        if self.rng.random() >= chance:
+            return False
+        self.features.add(feature)
+        return True
 
     def _joined_lookups(self) -> list[Table]:
         for lookup in reversed(self.schema.lookups):
@@ -79,12 +36,42 @@ class QueryMaker:
         return [lookup for lookup in self.schema.lookups if lookup.name in self.tables]
 
     def _item(self, name: str) -> str:
-        return f"(SELECT * FROM {name}) {name}" if self.rng.random() < 0.15 else name
+        if name == "fact" and self.has_constant:
+            return "(SELECT *, 1 AS one FROM fact) fact"
+        if self._sometimes(0.07, "CTE"):
+            fence = self.rng.choice(["", "MATERIALIZED", "NOT MATERIALIZED"])
+            self.ctes.append(f"{name}_rows AS {fence} (SELECT * FROM {name})")
+            return f"{name}_rows {name}"
+        if self.rng.random() < 0.15:
+            return f"(SELECT * FROM {name}{self.rng.choice(['', '', ' ORDER BY 1'])}) {name}"
+        return name
 
-    def _from_clause(self, conditions: list[str]) -> str:
+    def _spine(self, value: Value) -> tuple[str, str]:
+        """Some values of a dimension, and a condition that joins them to it."""
+        rows = "), (".join([*self.literals(value, 4), "NULL"])
+        return f"(VALUES ({rows})) spine (k)", f"spine.k = {value.sql}"
+
+    def _join_spine(self, star: str, value: Value, extra: str) -> str:
+        spine, on = self._spine(value)
+        if self._sometimes(0.5, "nullable fact table"):
+            join = self.rng.choice(["LEFT", "LEFT", "FULL"])
+            return f"({spine} {join} JOIN {star} ON {on}{extra * (join == 'LEFT')})"
+        self.features.add("other table")
+        on = self.rng.choice(
+            [on, on.replace("=", "IS NOT DISTINCT FROM", 1), on.replace("=", "<", 1)]
+        )
+        return f"({star} {self.rng.choice(['', 'LEFT'])} JOIN {spine} ON {on}{extra})"
+
+    def _from_clause(self) -> str:
         rng = self.rng
-        commas = rng.random() < 0.25
+        commas = rng.random() < 0.2
+        joined = self.dimension() if rng.random() < 0.25 and not commas else None
+        joined = joined if joined and joined.column else None
+        extra = f" AND {self.condition()}" if joined and rng.random() < 0.3 else ""
+        lateral = self.dimension() if self._sometimes(0.03, "LATERAL") else None
         items = [self._item("fact")]
+        if joined and joined.tables == {"fact"} and not extra and rng.random() < 0.5:
+            items[0], joined = self._join_spine(items[0], joined, ""), None
         for lookup in self._joined_lookups():
             equalities = [" = ".join(rng.sample(pair, 2)) for pair in lookup.join_pairs]
             if rng.random() < 0.04:
@@ -94,44 +81,68 @@ class QueryMaker:
             join = rng.choice(["JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN"])
             if commas:
                 items.insert(rng.randint(0, len(items)), item)
-                conditions += equalities
+                self.conditions += equalities
             elif join == "RIGHT JOIN":
                 items[0] = f"({item} RIGHT JOIN {items[0]} ON {on})"
             else:
                 items[0] = f"({items[0]} {join} {item} ON {on})"
-        if rng.random() < 0.04:
+        if joined:
+            items[0] = self._join_spine(items[0], joined, extra)
+        if lateral:
+            items.append(f"generate_series(1, length({lateral.sql}::text) % 3) copies")
+        if rng.random() < 0.03:
             items.append("(VALUES (1), (2)) twice (n)")
         return ", ".join(items)
 
-    def make(self) -> str:
-        rng = self.rng
-        self.tables = {"fact"}
-        keys = list(
-            {key.sql: key for key in (self._key() for _ in range(rng.randrange(4)))}.values()
-        )
-        conditions = [self._condition() for _ in range(rng.randrange(3))]
-        if self.schema.cube_filter and rng.random() < 0.9:
-            conditions.append(self.schema.cube_filter)
-        outputs = [key.canonical() for key in keys]
-        grouping = ", ".join(key.sql for key in keys)
-        shape = rng.random()
-        distinct = bool(keys) and shape < 0.07
-        if not distinct:
-            outputs += [self._aggregate() for _ in range(rng.randint(0 if keys else 1, 3))]
-        tail = f" GROUP BY {grouping}" if keys and not distinct else ""
-        if tail and shape > 0.92:
-            tail = f" GROUP BY ROLLUP ({grouping})"
-        if not distinct and rng.random() < 0.15:
-            tail += f" HAVING count(*) > {rng.choice([0, 1, 20])}"
-
-        source = self._from_clause(conditions)
-        rng.shuffle(conditions)
-        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+    def _select(self, outputs: list[str], prefix: str = "") -> str:
+        source = self._from_clause()
+        self.rng.shuffle(self.conditions)
+        where = f" WHERE {' AND '.join(self.conditions)}" if self.conditions else ""
         columns = ", ".join(f"{output} AS o{n}" for n, output in enumerate(outputs))
-        query = f"SELECT {'DISTINCT ' * distinct}{columns} FROM {source}{where}{tail}"
-        if rng.random() < 0.1:
+        return f"SELECT {prefix}{columns} FROM {source}{where}"
+
+    def _without_aggregates(self) -> str:
+        outputs = [key.canonical() for key in self.keys]
+        key = self.keys[0]
+        if self._sometimes(0.25, "set operation"):
+            rows = self._select(outputs)
+            return f"{rows} {self.rng.choice(['UNION', 'INTERSECT'])} {rows}"
+        if key.column and self._sometimes(0.4, "IN or EXISTS"):
+            spine, on = self._spine(key)
+            if self.rng.random() < 0.5:
+                return f"SELECT k IN ({self._select([key.sql])}) FROM {spine}"
+            self.conditions.append(on.replace("spine", "outside"))
+            spine = spine.replace("spine", "outside")
+            return f"SELECT k::text FROM {spine} WHERE EXISTS ({self._select(['1'])})"
+        return self._select(outputs, "DISTINCT ")
+
+    def _group_by(self, outputs: list[str]) -> str:
+        keys = ", ".join(key.sql for key in self.keys)
+        if keys and self._sometimes(0.12, "grouping sets"):
+            outputs.append(f"GROUPING({keys})")
+            sets = f"GROUPING SETS (({keys}), ({self.keys[-1].sql}), ())"
+            keys = self.rng.choice([f"ROLLUP ({keys})", f"CUBE ({keys})", sets])
+        having = f" HAVING count(*) > {self.rng.choice([0, 1, 20])}"
+        return f" GROUP BY {keys}" * bool(keys) + having * (self.rng.random() < 0.15)
+
+    def _grouped(self) -> str:
+        rng = self.rng
+        outputs = [self.aggregate() for _ in range(rng.randint(0 if self.keys else 1, 3))]
+        outputs += [key.canonical() for key in self.keys] + ["sum(one)"] * self.has_constant
+        if self._sometimes(0.04, "window"):
+            outputs.append("rank() OVER (ORDER BY count(*))")
+        tail = self._group_by(outputs)
+        query = self._select(outputs) + tail
+        if rng.random() < 0.08:
             return f"SELECT * FROM ({query}) inner_query WHERE o0 IS NOT NULL"
-        if rng.random() < 0.1:
-            order = ", ".join(f"{n + 1} DESC" for n in range(len(outputs)))
-            return f"{query} ORDER BY {order} LIMIT 5"
+        if self._sometimes(0.05, "set operation"):
+            return f"{query} UNION ALL {query}"
+        if self._sometimes(0.2, "LIMIT"):
+            order = ", ".join(
+                f"{n + 1} {rng.choice(['ASC', 'DESC'])} NULLS {rng.choice(['FIRST', 'LAST'])}"
+                for n in range(len(outputs))
+            )
+            return (
+                f"{query} ORDER BY {order} LIMIT {rng.choice([1, 5])} OFFSET {rng.choice([0, 2])}"
+            )
         return query

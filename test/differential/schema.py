@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from timeline import Timeline
 
@@ -19,6 +19,10 @@ class Kind:
     expressions: tuple[str, ...] = ()
     # Makes equal values print alike, since either may stand for a group.
     canonical: str = "{}"
+
+    @property
+    def is_exact(self) -> bool:
+        return self.summable and self.sql_type not in ("real", "float8")
 
 
 INTEGER_EXPRESSIONS = ("{} % 3", "{} + 1", "{}::text", "coalesce({}, -1)", "{} > 2", "{} * 0.5")
@@ -75,6 +79,15 @@ KINDS = (
     Kind("money", "{n}::money"),
 )
 
+# Those that are stored as their own transition states, and bool_and and bool_or.
+OTHER_AGGREGATES = {
+    "boolean": ("bool_and", "bool_or"),
+    "integer": ("bit_xor",),
+    "interval": ("sum", "avg"),
+    "money": ("sum",),
+    "real": ("var_pop",),
+}
+
 # The type of a foreign key, that of the lookup's key, and the value for number {n}.
 KEY_KINDS = (
     ("integer", "integer", "{n}"),
@@ -95,7 +108,7 @@ CREATE FUNCTION pick(row_number integer, salt integer, choices integer) RETURNS 
 """
 
 
-@dataclass
+@dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind
@@ -139,10 +152,29 @@ class Value:
     sql: str
     tables: frozenset[str]
     column: Column | None = None
-    subtracts: bool = False
 
     def canonical(self) -> str:
         return self.column.kind.canonical.format(self.sql) if self.column else self.sql
+
+
+@dataclass(frozen=True)
+class Measure:
+    function: str
+    argument: Value
+    kind: Kind
+    subtracts: bool
+    condition: str | None = None
+
+    @property
+    def sql(self) -> str:
+        start = "count(DISTINCT " if self.function == "distinct" else f"{self.function}("
+        only = f" FILTER (WHERE {self.condition})" if self.condition else ""
+        return f"{start}{self.argument.sql}){only}"
+
+    def canonical(self) -> str:
+        if self.function == "var_pop" and not self.kind.is_exact:
+            return f"round(({self.sql})::numeric, 8)"
+        return self.kind.canonical.format(self.sql) if self.function in ("min", "max") else self.sql
 
 
 class Schema:
@@ -156,6 +188,8 @@ class Schema:
         for number in range(rng.randint(0, 4)):
             self._add_lookup(f"lookup{number}")
         self.tables = [self.fact, *self.lookups]
+        # For a dimension that is one side of a join, the other side.
+        self.twins: dict[Value, Value] = {}
         self.dimensions = self._choose_dimensions()
         self.measures = self._choose_measures()
         self.cube_filter = "fact.id % 5 <> 1" if rng.random() < 0.15 else None
@@ -209,27 +243,42 @@ class Schema:
             if storable and self.rng.random() < 0.25:
                 expression = self.rng.choice(storable).format(value.sql)
                 dimensions[index] = Value(f"({expression})", value.tables)
+        if self.lookups and self.rng.random() < 0.5:
+            pair = self.rng.sample(self.rng.choice(self.rng.choice(self.lookups).join_pairs), 2)
+            stored, twin = (Value(name, frozenset([name.split(".")[0]])) for name in pair)
+            dimensions.append(stored)
+            self.twins[stored] = twin
         if self.timeline.dimension:
             dimensions.append(Value(self.timeline.dimension, frozenset(["fact"])))
         return dimensions
 
-    def _choose_measures(self) -> list[Value]:
-        measures = []
-        for value in self.rng.sample(self._columns(), 5):
-            assert value.column
-            kind = value.column.kind
-            arguments = [value.sql]
-            if kind.summable and kind.sql_type not in ("bigint", "real"):
-                arguments.append(f"{value.sql} * 3 - fact.id % 4")
-            for function in ["count"] + ["sum", "avg"] * kind.summable:
-                call = f"{function}({self.rng.choice(arguments)})"
-                subtracts = function == "count" or kind.sql_type not in ("real", "float8")
-                measures.append(Value(call, value.tables, subtracts=subtracts))
-            for function in ["min", "max"] * kind.ordered:
-                measures.append(Value(f"{function}({value.sql})", value.tables, value.column))
+    def _measures_of(self, value: Value) -> list[Measure]:
+        assert value.column
+        kind = value.column.kind
+        arguments = [value]
+        if kind.summable and kind.sql_type not in ("bigint", "real"):
+            arguments += [value, Value(f"({value.sql} * 3 - fact.id % 4)", value.tables)]
+        functions = ["count"] + ["sum", "avg"] * kind.summable + ["stddev"] * kind.is_exact
+        measures = [
+            Measure(name, self.rng.choice(arguments), kind, name == "count" or kind.is_exact)
+            for name in functions
+        ]
+        others = ["min", "max"] * kind.ordered + [
+            "distinct",
+            *OTHER_AGGREGATES.get(kind.sql_type, ()),
+        ]
+        others += ["cubeext.approx_count_distinct"] * (kind.sql_type != "money")
+        return measures + [Measure(name, value, kind, False) for name in others]
+
+    def _choose_measures(self) -> list[Measure]:
+        values = self.rng.sample(self._columns(), 5)
+        measures = [measure for value in values for measure in self._measures_of(value)]
         if self.rng.random() < 0.5:
             measures = [measure for measure in measures if measure.subtracts]
-        return self.rng.sample(measures, self.rng.randint(1, len(measures)))
+        measures = self.rng.sample(measures, self.rng.randint(1, len(measures)))
+        if self.rng.random() < 0.3:
+            measures.append(replace(measures[0], condition="fact.id % 3 > 0"))
+        return measures
 
     def _create_index(self, table: Table) -> str:
         if table is self.fact:
@@ -241,7 +290,10 @@ class Schema:
         statements = []
         for table in self.tables:
             columns = [f"{key[0]} {key[1]}" for key in table.keys]
-            columns += [f"{column.name} {column.kind.sql_type}" for column in table.columns]
+            columns += [
+                f"{column.name} {column.kind.sql_type}{'' if column.nullable else ' NOT NULL'}"
+                for column in table.columns
+            ]
             self.rng.shuffle(columns)
             create = f"CREATE TABLE {table.name} ({', '.join(columns)})"
             if table is self.fact and self.timeline.partitions:

@@ -12,7 +12,7 @@ from collections import Counter
 import psycopg2
 import psycopg2.extensions
 
-from queries import QueryMaker
+from queries import RandomQuery
 from schema import SETUP, Schema
 from timeline import ZONES
 
@@ -21,6 +21,15 @@ QUERIES_PER_ROUND = 25
 STEPS_OF_HISTORY = 14
 MIN_SHARE_FROM_CUBE = 0.75
 MIN_SHARE_WITH_CHANGES = 0.3
+
+# Each of these must come from the cube in some queries.
+FEATURES = """aggregate of a dimension, derived aggregate, distinct, stddev, cubeext.approx_count_distinct,
+constant in a subquery, CTE, grouping sets, IN or EXISTS, LATERAL, nullable fact table, other table,
+other side of a join, set operation, subquery in a condition, window""".replace(
+    "\n", " "
+).split(
+    ", "
+)
 
 
 def connect(database):
@@ -47,6 +56,7 @@ class Differential(unittest.TestCase):
         self.cursor = connection.cursor()
         self.cursor.execute("CREATE EXTENSION cubeext; SET jit = off;" + SETUP)
         self.counts = Counter()
+        self.features = Counter()
 
     def rows(self, statement):
         self.cursor.execute(statement)
@@ -65,14 +75,17 @@ class Differential(unittest.TestCase):
     def plan(self, query):
         return "\n".join(line for (line,) in self.rows(f"EXPLAIN ANALYZE {query}"))
 
-    def compare(self, maker, rng, label, count=QUERIES_PER_ROUND):
+    def compare(self, schema, rng, label, count=QUERIES_PER_ROUND):
         for _ in range(count):
-            query = maker.make()
+            made = RandomQuery(schema, rng)
+            query = made.sql
             self.cursor.execute(f"SET work_mem = '{rng.choice(['64kB', '4MB'])}'")
             self.assertEqual(self.answer(query), self.plain_answer(query), query)
             plan = self.plan(query)
             self.counts[label] += 1
             self.counts[f"{label}, from cube"] += "Cuboid:" in plan
+            self.counts["top rows"] += "Top Rows:" in plan
+            self.features.update(made.features if "Cuboid:" in plan else ())
             self.counts["partly from tables"] += "in Part" in plan
             self.counts["merged changes"] += re.search("Changes Merged: [1-9]", plan) is not None
 
@@ -89,9 +102,9 @@ class Differential(unittest.TestCase):
         else:
             self.cursor.execute(schema.random_write())
 
-    def compare_through_history(self, schema, maker, rng):
+    def compare_through_history(self, schema, rng):
         """Plans made before a change must notice it when they run."""
-        queries = [maker.make() for _ in range(3)]
+        queries = [RandomQuery(schema, rng).sql for _ in range(3)]
         for number, query in enumerate(queries):
             self.cursor.execute(f"PREPARE q{number} AS {query}")
         for _ in range(STEPS_OF_HISTORY):
@@ -102,13 +115,12 @@ class Differential(unittest.TestCase):
             self.counts["fell back"] += "Reads Base Tables:" in self.plan("EXECUTE q0")
             for query, answer in zip(queries, answers):
                 self.assertEqual(answer, self.plain_answer(query), query)
-            self.compare(maker, rng, "changing", 3)
+            self.compare(schema, rng, "changing", 3)
         self.cursor.execute("DEALLOCATE ALL")
 
     def run_seed(self, seed):
         rng = random.Random(seed)
         schema = Schema(rng)
-        maker = QueryMaker(schema, rng)
         self.cursor.execute(
             "DROP SCHEMA IF EXISTS trial CASCADE; CREATE SCHEMA trial; DEALLOCATE ALL;"
             "RESET cubeext.rewrite; SET search_path = trial, public;"
@@ -118,8 +130,8 @@ class Differential(unittest.TestCase):
         )
         for statement in [*schema.create_tables(), schema.create_cube()]:
             self.cursor.execute(statement)
-        self.compare(maker, rng, "built")
-        self.compare_through_history(schema, maker, rng)
+        self.compare(schema, rng, "built")
+        self.compare_through_history(schema, rng)
         self.cursor.execute("REFRESH CUBE subject")
 
         # This one is derived from the stored cuboids.
@@ -127,7 +139,7 @@ class Differential(unittest.TestCase):
             f"ALTER CUBE subject ADD CUBOID (d{rng.randrange(len(schema.dimensions))})"
         )
         self.cursor.execute("REFRESH CUBE subject")
-        self.compare(maker, rng, "built", 10)
+        self.compare(schema, rng, "built", 10)
         if schema.fact.rows < 5000 and len(self.rows("TABLE cubeext.segments")) < 8:
             self.assertEqual(self.rows("SELECT * FROM cubeext.verify('subject')"), [])
 
@@ -135,8 +147,9 @@ class Differential(unittest.TestCase):
         for seed in range(FIRST_SEED, END_SEED):
             with self.subTest(seed=seed):
                 self.run_seed(seed)
-        print(dict(self.counts))
+        print(dict(self.counts), dict(self.features))
+        self.assertEqual([name for name in FEATURES if self.features[name] < 3], [])
         for label, share in ("built", MIN_SHARE_FROM_CUBE), ("changing", MIN_SHARE_WITH_CHANGES):
             self.assertGreater(self.counts[f"{label}, from cube"] / self.counts[label], share)
-        for event in "fell back", "partly from tables", "merged changes":
+        for event in "fell back", "partly from tables", "merged changes", "top rows":
             self.assertGreater(self.counts[event], (END_SEED - FIRST_SEED) / 4, event)
