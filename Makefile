@@ -9,7 +9,7 @@ OBJS = $(SOURCES:.c=.o)
 PG_CPPFLAGS = -iquote src -include src/compat.h
 PG_CFLAGS = -std=gnu11 -O3 -fno-semantic-interposition -Wno-declaration-after-statement
 SHLIB_LINK = -lzstd -lroaring -lm -Wl,--version-script=src/exports.map
-EXTRA_CLEAN = results
+EXTRA_CLEAN = results built-for
 
 PG_CONFIG ?= $(firstword $(wildcard /usr/lib/postgresql/15/bin/pg_config) pg_config)
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
@@ -19,10 +19,14 @@ override with_llvm = no
 
 ifneq ($(wildcard $(PGXS)),)
 include $(PGXS)
-$(OBJS): $(HEADER_FILES)
+$(OBJS): $(HEADER_FILES) built-for
+
+# Changes with the server, so that objects are never mixed.
+built-for: FORCE
+	@echo '$(VERSION) $(includedir_server)' | cmp -s - $@ || echo '$(VERSION) $(includedir_server)' >$@
 endif
 
-.PHONY: test test-clients demo bench format lint
+.PHONY: FORCE test test-clients demo bench format lint
 
 test demo bench:
 	scripts/$@ $(ARGS)

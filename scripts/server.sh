@@ -3,8 +3,11 @@
 # Nothing here touches the system's PostgreSQL files or clusters.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
-export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/15/bin/pg_config}
-environments=${XDG_CACHE_HOME:-~/.cache}/cubeext
+debian_config=/usr/lib/postgresql/15/bin/pg_config
+export PG_CONFIG=${PG_CONFIG:-$debian_config}
+# Root's go where the server's user can read them.
+environments=${XDG_CACHE_HOME:-$HOME/.cache}/cubeext
+((EUID != 0)) || environments=/var/cache/cubeext
 
 # Installs whichever of these Debian packages are missing.
 install_packages() {
@@ -29,6 +32,14 @@ install_environment() {
 	[[ -d $environments/$1 ]] || micromamba create -qy -p "$environments/$1" -c conda-forge "${@:2}"
 }
 
+# Builds for a major version: Debian's 15, or a later one from conda-forge, with its own compiler.
+use_version() {
+	PG_CONFIG=$debian_config
+	((${1} > 15)) || return 0
+	install_environment "postgresql-$1" "postgresql=$1" gcc_linux-64 sysroot_linux-64=2.17 croaring zstd
+	PG_CONFIG=$environments/postgresql-$1/bin/pg_config
+}
+
 # The server refuses to run as root.
 as_server_user() {
 	if ((EUID == 0)); then
@@ -45,22 +56,32 @@ clean_up() {
 	rm -rf "$stage"
 }
 
-# PostgreSQL finds its files relative to its programs, so a copy of its tree is an installation.
+# Installs the extension, and sets bindir. PostgreSQL finds its files relative to its programs, so a
+# copy of its tree is an installation. Those of conda-forge cannot move, but they are our own.
+install_in_server() {
+	local copy=
+	bindir=$("$PG_CONFIG" --bindir)
+	if [[ $bindir != "$environments"/* ]]; then
+		copy=$stage
+		for part in --sharedir --pkglibdir; do
+			mkdir -p "$copy$("$PG_CONFIG" $part)"
+			cp -Rsn "$("$PG_CONFIG" $part)/." "$copy$("$PG_CONFIG" $part)"
+		done
+		mkdir -p "$copy$bindir"
+		cp -R "$bindir/." "$copy$bindir"
+	fi
+	PATH=$bindir:$PATH make --silent -j "$(nproc)" install DESTDIR="$copy"
+	bindir=$copy$bindir
+	((EUID != 0)) || chown -hR nobody "$stage"
+}
+
 stage_server() {
-	make --silent -j "$(nproc)"
+	[[ -z ${PG_VERSION:-} ]] || use_version "$PG_VERSION"
 	stage=$(mktemp -d -t cubeext.XXXXXX)
 	trap clean_up EXIT
-	for part in --sharedir --pkglibdir; do
-		mkdir -p "$stage$("$PG_CONFIG" $part)"
-		cp -Rsn "$("$PG_CONFIG" $part)/." "$stage$("$PG_CONFIG" $part)"
-	done
-	bindir=$("$PG_CONFIG" --bindir)
-	mkdir -p "$stage$bindir"
-	cp -R "$bindir/." "$stage$bindir"
-	make --silent install DESTDIR="$stage"
 	cp -R test "$stage"
-	((EUID != 0)) || chown -hR nobody "$stage"
-	export PATH=$stage$bindir:$PATH
+	install_in_server
+	export PATH=$bindir:$PATH
 }
 
 # Starts a cluster that only this user can reach. The arguments are lines for postgresql.conf.
@@ -72,7 +93,8 @@ start_cluster() {
 		>/dev/null
 	printf '%s\n' "shared_preload_libraries = 'cubeext'" "listen_addresses = ''" \
 		"unix_socket_directories = '$stage'" "$@" >>"$stage/data/postgresql.conf"
-	as_server_user pg_ctl start --silent -D "$stage/data" -l "$stage/server.log"
+	as_server_user pg_ctl start --silent -D "$stage/data" -l "$stage/server.log" ||
+		! cat "$stage/server.log"
 }
 
 # JDBC needs TCP, and so a password. Restarts the cluster on a free port of 127.0.0.1.

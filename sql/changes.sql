@@ -63,7 +63,7 @@ COMMIT;
 
 -- One that has to read the base tables holds on to them.
 CREATE FUNCTION open_total() RETURNS refcursor LANGUAGE plpgsql AS
-$$ DECLARE total CURSOR FOR SELECT count(*) FROM sales; BEGIN OPEN total; RETURN total; END $$;
+$$ DECLARE total CURSOR FOR SELECT count(*) FROM sales; BEGIN total := 'total'; OPEN total; RETURN total; END $$;
 SELECT open_total();
 BEGIN;
 ALTER CUBE c DROP SEGMENTS;

@@ -59,7 +59,7 @@ CREATE FUNCTION cubeext.variance(count bigint, sum numeric, squares numeric, of_
                                  deviation boolean) RETURNS numeric
     AS 'MODULE_PATHNAME', 'cubeext_variance' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
-CREATE FUNCTION cubeext.grouping_key(anyelement, integer) RETURNS anyelement
+CREATE FUNCTION cubeext.grouping_key(anyelement, typmod integer, number integer) RETURNS anyelement
     AS 'MODULE_PATHNAME', 'cubeext_grouping_key' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 
 -- The catalogs are materialized views, which SQL cannot write and publications leave out.

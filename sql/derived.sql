@@ -34,6 +34,9 @@ SELECT source('SELECT region, sum(amt - cost) a, avg(2 * amt + cost - 1) b, sum(
 SELECT source('SELECT sum(units * qty) a, avg(qty - units) b, sum(coalesce(units, 3)) c, count(units + qty) d FROM sales');
 SELECT source('SELECT sum(amt - units) FROM sales'), source('SELECT sum(amt * cost) FROM sales'),
        source('SELECT sum(amt / 3) FROM sales'), source($$SELECT sum((units - 3) * 'Infinity'::numeric) FROM sales$$);
+SELECT source($$SELECT region, count(*) FILTER (WHERE units IS NOT NULL) a, sum(CASE WHEN units IS NULL THEN 0.5 ELSE units END) b,
+                       max(CASE WHEN units IS NULL THEN 1 ELSE 0 END) c, min(coalesce(units, qty)) d FROM sales GROUP BY 1$$);
+SELECT source('SELECT (SELECT sum(units * (10 / z)) FROM sales WHERE qty < z) FROM generate_series(0, 2) z');
 PREPARE margin AS SELECT sum(amt - cost) FROM sales;
 SELECT runs_on('EXECUTE margin');
 ALTER TABLE sales ALTER cost DROP NOT NULL;
@@ -41,6 +44,13 @@ SELECT runs_on('EXECUTE margin');
 
 -- The columns of a lookup that the cube lacks, through its foreign key
 SELECT source('SELECT sum(amt * length(name)) a, count(name) b, max(name) c FROM sales LEFT JOIN cust ON cust.id = cust_id');
+
+-- A domain's casts
+CREATE DOMAIN amount AS integer;
+CREATE TABLE counts AS SELECT i % 2 AS kind, i::amount AS n FROM generate_series(1, 9) i;
+CREATE CUBE of_domain FROM counts DIMENSIONS (kind) MEASURES (stddev(n), max(n));
+SELECT source('SELECT sum(n::bigint) a, sum(n * 1.5) b, max(n::bigint) c, stddev(n::numeric) d FROM counts');
+DROP CUBE of_domain;
 
 -- Each hint is a statement that cures the miss.
 CREATE FUNCTION cured(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$

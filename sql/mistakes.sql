@@ -17,7 +17,10 @@ SELECT cubeext.execute('CREATE CUBE c FROM sales DIMENSIONS (''region)');
 SELECT cubeext.execute('');
 
 -- Dimensions and measures
+\set VERBOSITY sqlstate
 CREATE CUBE c FROM sales DIMENSIONS (region, region AS again);
+\echo :LAST_ERROR_MESSAGE
+\set VERBOSITY default
 CREATE CUBE c FROM sales JOIN cust ON cust_id = cust.id DIMENSIONS (sales.id, cust.id);
 CREATE CUBE c FROM sales DIMENSIONS (1 + 1);
 CREATE CUBE c FROM sales DIMENSIONS (qty + random());

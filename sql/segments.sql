@@ -13,7 +13,7 @@ SELECT * FROM :segment ORDER BY 1, 2, 3;
 \pset tuples_only on
 SELECT rows, source_rows, size_bytes = pg_relation_size(segment), algorithm FROM cubeext.segments;
 SELECT cubeext.cuboid_tree('c');
-SET force_parallel_mode = on;
+SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
 SET parallel_setup_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SELECT count(*) FROM :segment;

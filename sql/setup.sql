@@ -17,8 +17,13 @@ END $$;
 
 CREATE FUNCTION harness.plan(query text, options text DEFAULT '') RETURNS SETOF text
 LANGUAGE plpgsql AS $$
+DECLARE
+    line text;
 BEGIN
-    RETURN QUERY EXECUTE format('EXPLAIN (%s COSTS OFF) %s', options, query);
+    FOR line IN EXECUTE format('EXPLAIN (%s COSTS OFF, BUFFERS OFF) %s', options, query) LOOP
+        -- From PostgreSQL 18, a count of rows has decimals.
+        RETURN NEXT regexp_replace(line, '(rows=\d+)\.00', '\1');
+    END LOOP;
 END $$;
 
 -- Fails unless the query gives the same with cubes as without. Says where the answer came from.

@@ -50,6 +50,9 @@ SELECT source($$SELECT day, sum(one) a, sum(known) b FROM days
                 LEFT JOIN (SELECT ts::date AS day, 1 AS one, coalesce(cust_id, 99) AS known FROM sales) s USING (day) GROUP BY 1$$);
 SELECT source('SELECT day, sum(coalesce(cust_id, 99)) FROM days LEFT JOIN sales ON ts::date = day GROUP BY 1');
 
+SELECT source('SELECT region, count(*) FROM days LEFT JOIN sales ON ts::date = day GROUP BY 1 HAVING region = ''west'''),
+       source('SELECT day, count(*) FROM days FULL JOIN sales ON ts::date = day GROUP BY 1 HAVING day > ''2024-04-05''');
+
 -- Other joins: on a range, null-safe, to the star's own aggregate, and LATERAL
 SELECT source('SELECT day, count(DISTINCT product) a, sum(amt) b FROM days JOIN sales ON ts::date BETWEEN day - 2 AND day GROUP BY 1');
 SELECT source('SELECT r, sum(amt) FROM sales JOIN (VALUES (''west''), (NULL)) v (r) ON region IS NOT DISTINCT FROM r GROUP BY 1');
@@ -60,6 +63,20 @@ SELECT source('SELECT name, count(*) FROM sales LEFT JOIN LATERAL (SELECT name F
 -- Grouping sets over a subquery's expressions and constants
 SELECT source($$SELECT a, b, k, a + 1 next, GROUPING(a, b, k), count(DISTINCT product) FROM
                 (SELECT qty AS a, qty + 1 AS b, 'all'::varchar(5) AS k, product FROM sales) s GROUP BY CUBE (a, b, k) HAVING a > 1 OR a IS NULL$$);
+
+SELECT source($$SELECT upper(v), count(*) FROM (SELECT region::varchar(9) AS v FROM sales) s GROUP BY ROLLUP (v) HAVING v > 'n' OR v IS NULL$$);
+SELECT source('SELECT qty, rank(qty) WITHIN GROUP (ORDER BY length(region)) FROM sales GROUP BY ROLLUP (qty)');
+
+-- Subqueries that move with a dissolved level, and that must not run too soon
+SELECT source('SELECT qty, (SELECT count(*) FROM cust WHERE id < m) n FROM (SELECT (SELECT max(id) FROM cust) m, qty FROM sales) s GROUP BY qty, m');
+SELECT source('SELECT (SELECT count(*) FROM (SELECT region FROM sales, days TABLESAMPLE bernoulli(100 + 0 * o.id)) s) FROM cust o');
+SELECT source($$SELECT count(*) FROM sales WHERE region = 'nowhere' AND qty::text = (SELECT name FROM cust)$$);
+
+-- Writing out a chain of CTEs stops before it takes for ever.
+SELECT reason FROM cubeext.explain(
+  (SELECT 'WITH a0 AS (SELECT qty AS x FROM sales)'
+          || string_agg(format(', a%s AS MATERIALIZED (SELECT (x + x) / 2 AS x FROM a%s)', n, n - 1), '') || ' SELECT sum(x) FROM a60'
+   FROM generate_series(1, 60) n));
 
 -- Either side of a join stands for the other, where it has the same values.
 DROP CUBE c;

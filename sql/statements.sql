@@ -6,7 +6,7 @@ CALL start_over();
 /* a comment /* nested */ */ create -- another
   CuBe "Größe 立方" FROM sales AS dimensions DIMENSIONS (dimensions.region AS "地域", qty % 2, product derived_name)
   MEASURES (sum(amt), count(*), sum(qty * 2), sum(qty * 3)) WITH (Cuboids = ALL, budget = '1 MB', base_cuboid);
-SELECT cubeext.definition('"Größe 立方"');
+SELECT replace(cubeext.definition('"Größe 立方"'), 'dimensions.', '');
 SELECT cube, state, fact_table, dimensions, measures, pending_changes FROM cubeext.cubes;
 SELECT cubeext.execute(E'REFRESH CUBE\r\n  "Größe 立方" FULL; -- done\r\n');
 DROP CUBE "Größe 立方";

@@ -62,7 +62,7 @@ typedef struct OpenMethods
 	/* The input is bare or a box. The state is zero, or what this returned before. */
 	int64 (*absorb)(void *argument, int64 state, int64 input, StatePool *pool);
 
-	/* Gives a box in the current context, or NULL. The state is spent. */
+	/* Gives a box in the current context. The state is spent. */
 	const Box *(*close)(void *argument, int64 state, StatePool *pool);
 } OpenMethods;
 

@@ -139,6 +139,17 @@ fits_typmod(const Expr *number, int32 typmod)
 	return typmod >= 0 && needed.whole <= room.whole && needed.scale <= room.scale;
 }
 
+/* As the parser hands it to an aggregate. */
+static Expr *
+without_domain(Expr *number)
+{
+	Oid type = getBaseType(exprType((Node *) number));
+
+	return type == exprType((Node *) number)
+			   ? number
+			   : (Expr *) makeRelabelType(number, type, -1, InvalidOid, COERCE_IMPLICIT_CAST);
+}
+
 Expr *
 lossless_cast_input(const Expr *expression)
 {
@@ -160,7 +171,7 @@ lossless_cast_input(const Expr *expression)
 		case F_FLOAT8_INT2:
 		case F_FLOAT8_INT4:
 		case F_FLOAT8_FLOAT4:
-			return linitial(cast->args);
+			return without_domain(linitial(cast->args));
 		case F_NUMERIC_NUMERIC_INT4:
 			return fits_typmod(linitial(cast->args), exprTypmod((const Node *) cast))
 					   ? linitial(cast->args)

@@ -24,11 +24,11 @@ typedef struct Roller
 	Measure measure;
 } Roller;
 
-typedef struct Group
+typedef struct RolledGroup
 {
 	int64 state;
 	StatePool pool;
-} Group;
+} RolledGroup;
 
 Datum
 roll_up_state(const Box *box)
@@ -53,8 +53,6 @@ roll_up_recipe(const StateLayout *layout, Measure measure)
 	recipe->spec = layout_accumulator(layout, measure.value)->spec;
 	return PointerGetDatum(recipe);
 }
-
-static void pg_attribute_noreturn() refuse_call(void);
 
 static void
 refuse_call(void)
@@ -93,7 +91,7 @@ Datum
 cubeext_roll_up_step(PG_FUNCTION_ARGS)
 {
 	const Roller *roller = get_roller(fcinfo);
-	Group *group = PG_ARGISNULL(0) ? NULL : (Group *) PG_GETARG_POINTER(0);
+	RolledGroup *group = PG_ARGISNULL(0) ? NULL : (RolledGroup *) PG_GETARG_POINTER(0);
 	int64 box = PG_ARGISNULL(1) ? 0 : (int64) (PG_GETARG_POINTER(1) + STATE_HEADER);
 
 	if (group == NULL)
@@ -101,8 +99,8 @@ cubeext_roll_up_step(PG_FUNCTION_ARGS)
 		MemoryContext context;
 
 		AggCheckCallContext(fcinfo, &context);
-		group = MemoryContextAlloc(context, sizeof(Group));
-		*group = (Group){0, {context}};
+		group = MemoryContextAlloc(context, sizeof(RolledGroup));
+		*group = (RolledGroup){0, {context}};
 	}
 	lane_combine(&roller->layout->lanes[1], &group->state, zero_codes, &box, 1, &group->pool);
 	PG_RETURN_POINTER(group);
@@ -114,7 +112,7 @@ Datum
 cubeext_roll_up_final(PG_FUNCTION_ARGS)
 {
 	const Roller *roller = get_roller(fcinfo);
-	Group *group = PG_ARGISNULL(0) ? &(Group){0} : (Group *) PG_GETARG_POINTER(0);
+	RolledGroup *group = PG_ARGISNULL(0) ? &(RolledGroup){0} : (RolledGroup *) PG_GETARG_POINTER(0);
 	int64 state = group->state;
 
 	lane_close(&roller->layout->lanes[1], &state, 1, &group->pool);

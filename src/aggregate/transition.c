@@ -3,7 +3,7 @@
  *	  Calls an aggregate's support functions as a partial Agg node would.
  *
  * A bare input points to the row's arguments. A box holds the state, or what
- * the serialization function makes of one of type internal.
+ * the serialization function makes of one of type internal. An empty box is NULL.
  */
 #include "postgres.h"
 
@@ -233,29 +233,34 @@ keep(const Transition *transition, NullableDatum *state, NullableDatum value)
 	*state = value;
 }
 
-/* Under a strict function, the first input is the first state. */
+/* Under a strict function the first input is the first state, and a NULL one then stays. */
 static void
-apply(Transition *transition, FmgrInfo *function, NullableDatum *state, const NullableDatum *inputs,
-	  int count)
+advance(Transition *transition, NullableDatum *state, bool is_first, const NullableDatum *inputs)
 {
+	if (is_first)
+		keep(transition, state, transition->initial);
 	keep(transition, state,
-		 function->fn_strict && state->isnull && count > 0
+		 is_first && state->isnull && transition->advance.fn_strict
 			 ? inputs[0]
-			 : invoke(transition, function, *state, inputs, count));
+			 : invoke(transition, &transition->advance, *state, inputs,
+					  transition->accumulator->spec.ninputs));
 }
 
 static void
 combine_box(Transition *transition, NullableDatum *state, bool is_first, const Box *box)
 {
 	const ValueType *type = &transition->accumulator->type;
-	NullableDatum input = {unbox_value(type->oid == INTERNALOID ? &varlena : type, box)};
+	bool is_internal = type->oid == INTERNALOID;
+	bool null_is_empty = transition->combine.fn_strict && !transition->advance.fn_strict;
+	NullableDatum input = {box->size ? unbox_value(is_internal ? &varlena : type, box) : 0,
+						   box->size == 0};
 
-	if (type->oid == INTERNALOID)
+	if (is_internal)
 		input = invoke(transition, &transition->deserialize, input, &(NullableDatum){0}, 1);
-	if (is_first && type->oid != INTERNALOID)
+	if (!is_internal && (is_first || (null_is_empty && state->isnull)))
 		keep(transition, state, input);
-	else
-		apply(transition, &transition->combine, state, &input, 1);
+	else if (!null_is_empty || !input.isnull)
+		keep(transition, state, invoke(transition, &transition->combine, *state, &input, 1));
 }
 
 static int64
@@ -271,12 +276,8 @@ absorb(void *argument, int64 word, int64 input, StatePool *pool)
 	if (word_tag(input) == WORD_BOX)
 		combine_box(transition, state, word == 0, (const Box *) input);
 	else
-	{
-		if (word == 0)
-			keep(transition, state, transition->initial);
-		apply(transition, &transition->advance, state, word_pointer(input),
-			  transition->accumulator->spec.ninputs);
-	}
+
+		advance(transition, state, word == 0, word_pointer(input));
 	MemoryContextSwitchTo(pool->context);
 	return (int64) state | WORD_OPEN;
 }
@@ -291,7 +292,8 @@ close_state(void *argument, int64 word, StatePool *pool)
 	CHECK_FOR_INTERRUPTS();
 	if (type->oid == INTERNALOID)
 		state = invoke(transition, &transition->serialize, state, NULL, 0);
-	return state.isnull ? NULL : box_value(type->oid == INTERNALOID ? &varlena : type, state.value);
+	return state.isnull ? palloc0_object(Box)
+						: box_value(type->oid == INTERNALOID ? &varlena : type, state.value);
 }
 
 /* With a FILTER, its results follow the arguments. */

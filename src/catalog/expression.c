@@ -132,12 +132,19 @@ refuse_function(Oid function, void *context)
 }
 
 static const char *
-forbidden_construct(Node *node)
+forbidden_construct(const Cube *cube, Node *node)
 {
+	const Var *column = (Var *) node;
+
 	switch (nodeTag(node))
 	{
 		case T_Var:
-			return ((Var *) node)->varattno <= 0 ? "a system column or a whole row" : NULL;
+			if (column->varattno <= 0)
+				return "a system column or a whole row";
+			return get_attgenerated(cube->tables[column->varno - 1].relid, column->varattno) ==
+						   ATTRIBUTE_GENERATED_VIRTUAL
+					   ? "a virtual generated column"
+					   : NULL;
 		case T_FuncExpr:
 			return ((FuncExpr *) node)->funcretset ? "a set-returning function" : NULL;
 		case T_OpExpr:
@@ -151,7 +158,7 @@ forbidden_construct(Node *node)
 		case T_XmlExpr:
 			return "a value that depends on the session";
 		default:
-			return NULL;
+			return is_mutable_json(node) ? "a JSON expression that is not IMMUTABLE" : NULL;
 	}
 }
 
@@ -161,7 +168,7 @@ find_problem(Node *node, ExpressionCheck *check)
 	if (node == NULL)
 		return false;
 
-	const char *construct = forbidden_construct(node);
+	const char *construct = forbidden_construct(check->cube, node);
 
 	if (construct != NULL)
 		return !cube_refuse(check->cube, ERRCODE_FEATURE_NOT_SUPPORTED, node,

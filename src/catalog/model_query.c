@@ -76,6 +76,7 @@ model_query(const Cube *cube, ModelJoins joins, List *filters)
 			rte->relkind = cube->tables[t].relkind;
 			rte->rellockmode = AccessShareLock;
 			rte->inh = rte->relkind == RELKIND_PARTITIONED_TABLE;
+			entry_check_nothing(rte, query);
 		}
 	}
 

@@ -16,6 +16,7 @@
 #include "commands/tablecmds.h"
 #include "commands/tablespace.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -137,27 +138,22 @@ registry_set_owner(Oid cube, Oid owner)
 		ATExecChangeOwner(relid, owner, true, AccessExclusiveLock);
 }
 
-static bool
-has_column(TupleDesc columns, int count, const char *name)
-{
-	for (int i = 0; i < count; i++)
-		if (namestrcmp(&TupleDescAttr(columns, i)->attname, name) == 0)
-			return true;
-	return false;
-}
-
+/* Adds a ColumnDef, and returns its number. */
 static int
-add_column(TupleDesc columns, const char *name, Oid type)
+add_column(List **columns, const char *name, Oid type)
 {
 	const char *unique = name;
+	int suffix = 0;
 
-	for (int suffix = 1; has_column(columns, columns->natts, unique); suffix++)
-		unique = makeObjectName(name, NULL, psprintf("%d", suffix));
-	columns->natts++;
-	TupleDescInitEntry(
-		columns, (AttrNumber) columns->natts, unique,
-		type < FirstGenbkiObjectId && get_typtype(type) != TYPTYPE_PSEUDO ? type : TEXTOID, -1, 0);
-	return columns->natts;
+	for (int i = 0; i < list_length(*columns); i++)
+		if (strcmp(list_nth_node(ColumnDef, *columns, i)->colname, unique) == 0)
+		{
+			unique = makeObjectName(name, NULL, psprintf("%d", ++suffix));
+			i = -1;
+		}
+	type = type < FirstGenbkiObjectId && get_typtype(type) != TYPTYPE_PSEUDO ? type : TEXTOID;
+	*columns = lappend(*columns, makeColumnDef(unique, type, -1, get_typcollation(type)));
+	return list_length(*columns);
 }
 
 /* A segment must stay readable whatever becomes of an aggregate or an operator class. */
@@ -174,22 +170,21 @@ is_shown(const Cube *cube, const CubeMeasure *measure)
 static TupleDesc
 segment_columns(const Cube *cube, Segment *segment)
 {
-	TupleDesc columns = CreateTemplateTupleDesc(2 + cube->nkeys + list_length(cube->measures));
+	List *columns = NIL;
 
-	columns->natts = 0;
-	add_column(columns, "_cuboid", TEXTARRAYOID);
+	add_column(&columns, "_cuboid", TEXTARRAYOID);
 	for (int k = 0; k < cube->nkeys; k++)
 	{
 		const CubeKey *key = &cube->keys[k];
 
 		if (key->name != NULL && key->stored_as == dimset_of(k))
 			segment->keys[segment_find_key(segment, key->identity)].column =
-				add_column(columns, key->name, exprType((Node *) key->expression));
+				add_column(&columns, key->name, exprType((Node *) key->expression));
 	}
 	segment->measures = palloc_array(Measure, 1 + list_length(cube->measures));
 	segment->measures[0] = (Measure){MEASURE_COUNT, -1, -1, INT8OID};
 	segment->nmeasures = 1;
-	add_column(columns, "_count", INT8OID);
+	add_column(&columns, "_count", INT8OID);
 	foreach_ptr(CubeMeasure, measure, cube->measures)
 	{
 		const MeasurePart *part = linitial(measure->parts);
@@ -197,9 +192,9 @@ segment_columns(const Cube *cube, Segment *segment)
 		if (!is_shown(cube, measure))
 			continue;
 		segment->measures[segment->nmeasures++] = part->measure;
-		add_column(columns, measure->name, measure->call->aggtype);
+		add_column(&columns, measure->name, measure->call->aggtype);
 	}
-	return columns;
+	return BuildDescForRelation(columns);
 }
 
 Oid

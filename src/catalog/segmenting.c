@@ -157,6 +157,9 @@ cube_read_segmenting(Cube *cube, Star *star)
 						   "For a date in a lookup, name the fact table's key to it.",
 						   "the segment column must be a column of the fact table");
 
+	if (!cube_check_expression(cube, (Node *) column, NULL))
+		return false;
+
 	int32 typmod = -1;
 
 	cube->segment_column = makeVar(

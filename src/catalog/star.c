@@ -22,6 +22,9 @@
 #include "catalog/cube.h"
 #include "catalog/star.h"
 
+/* Subqueries that each use a column of the next one twice grow exponentially. */
+#define MAX_EXPANSIONS 50000
+
 /* What became of the range table entries of one query level. */
 typedef struct StarScope
 {
@@ -79,6 +82,13 @@ static Node *
 translate_output(Star *star, StarScope *scope, AttrNumber column)
 {
 	Node *output = (Node *) get_tle_by_resno(scope->query->targetList, column)->expr;
+
+	if (++star->expansions > MAX_EXPANSIONS)
+	{
+		star->refusal = "subqueries whose expressions are too large when written out";
+		return (Node *) makeNullConst(exprType(output), exprTypmod(output), exprCollation(output));
+	}
+
 	Node *result = translate_in(star, scope, output);
 
 	if (!scope->nullable || follows_nulls(output))
@@ -115,7 +125,7 @@ translate_var(const Var *var, Translation *translation)
 	RangeTblEntry *rte = rt_fetch(var->varno, scope->query->rtable);
 	Node *result;
 
-	if (var->varattno <= 0 || (child == NULL && rte->rtekind != RTE_JOIN))
+	if (var->varattno <= 0 || (child == NULL && entry_alias(rte, var->varattno) == NULL))
 	{
 		translation->star->refusal = "a whole-row reference";
 		return (Node *) makeNullConst(var->vartype, var->vartypmod, var->varcollid);
@@ -123,8 +133,7 @@ translate_var(const Var *var, Translation *translation)
 	if (child != NULL)
 		result = translate_output(translation->star, child, var->varattno);
 	else
-		result =
-			translate_in(translation->star, scope, list_nth(rte->joinaliasvars, var->varattno - 1));
+		result = translate_in(translation->star, scope, entry_alias(rte, var->varattno));
 	if (translation->sublevels > 0)
 		IncrementVarSublevelsUp(result, (int) translation->sublevels, 0);
 	return result;
@@ -162,6 +171,7 @@ translate_subquery(Query *query, const Translation *outer)
 	Translation inner = {outer->star, outer->scope, outer->sublevels + 1};
 
 	query = query_tree_mutator(query, translate_node, &inner, 0);
+	query->hasSubLinks |= inner.star->has_sublinks;
 	foreach_ptr(RangeTblEntry, rte, query->rtable)
 		if (rte->rtekind == RTE_CTE && rte->ctelevelsup > inner.sublevels)
 			rte->ctelevelsup -= inner.scope->depth;
@@ -196,35 +206,14 @@ star_translate(Star *star, Node *expression)
 	return translate_in(star, star->scope, expression);
 }
 
-Node **
-lateral_part(RangeTblEntry *rte)
-{
-	switch (rte->rtekind)
-	{
-		case RTE_SUBQUERY:
-			return (Node **) &rte->subquery;
-		case RTE_FUNCTION:
-			return (Node **) &rte->functions;
-		case RTE_TABLEFUNC:
-			return (Node **) &rte->tablefunc;
-		case RTE_VALUES:
-			return (Node **) &rte->values_lists;
-		default:
-			return (Node **) &rte->tablesample;
-	}
-}
-
 RangeTblEntry *
 star_translate_entry(Star *star, const StarMember *table)
 {
-	RangeTblEntry *rte = table->rte;
+	RangeTblEntry *rte = entry_move(table->rte, table->scope->query, &star->checks);
 
 	if (rte->lateral)
-	{
-		rte = copy_of(rte);
 		*lateral_part(rte) = translate_in(star, table->scope, *lateral_part(rte));
-	}
-	else if (table->scope->depth > 0 && rte->rtekind != RTE_RELATION)
+	else if (table->scope->depth > 0 && (rte->rtekind != RTE_RELATION || rte->tablesample))
 	{
 		rte = copyObject(rte);
 		IncrementVarSublevelsUp_rtable(list_make1(rte), -table->scope->depth, 1);
@@ -326,7 +315,7 @@ flatten_entry(Star *star, StarScope *scope, int index, StarGroup *group)
 	if (subquery != NULL && dissolves(star, scope, subquery, group))
 	{
 		scope->children[index] = flatten_query(star, subquery, scope, group);
-		star->dissolved = true;
+		star->sorted |= subquery->sortClause != NIL;
 		if (rte->security_barrier)
 			star->fenced =
 				list_concat(star->fenced, list_copy_tail(group->conditions, earlier_conditions));
@@ -417,8 +406,16 @@ flatten_query(Star *star, Query *query, const StarScope *parent, StarGroup *grou
 	star->scope = star->scope ? star->scope : scope;
 	star->has_sublinks |= query->hasSubLinks;
 	foreach_ptr(RangeTblEntry, rte, query->rtable)
-		if (rte->rtekind == RTE_RELATION)
-			star->relations = lappend(star->relations, rte);
+		if (entry_names_relation(rte))
+		{
+			RangeTblEntry *relation = entry_move(rte, query, &star->checks);
+
+			relation->rtekind = RTE_RELATION;
+			relation->subquery = NULL;
+			relation->tablesample = NULL;
+			relation->lateral = false;
+			star->relations = lappend(star->relations, relation);
+		}
 	foreach_ptr(Node, item, query->jointree->fromlist)
 		flatten_item(star, scope, item, group);
 	group->conditions = append_translated(star, scope, group->conditions, query->jointree->quals);

@@ -37,10 +37,12 @@ typedef struct Star
 {
 	StarGroup root;
 	List *tables;
-	List
-		*relations; /* the relation RTEs of all dissolved levels: they carry the privilege checks */
+	List *relations; /* RTEs for the tables and views of all dissolved levels, to carry their checks
+					  */
+	List *checks;
 	List *fenced;	/* the conditions that a materialized CTE would have applied first */
-	bool dissolved; /* there was such a level */
+	bool sorted;	/* one of those levels had an ORDER BY */
+	int expansions; /* of their columns, so far */
 	bool has_sublinks;
 	const char *refusal; /* if set, the construct that cannot be flattened; all else is void */
 	struct StarScope *scope;
@@ -54,9 +56,6 @@ extern Node *star_translate(Star *star, Node *expression);
 
 /* Likewise for a table's entry, as one of the outermost query. */
 extern RangeTblEntry *star_translate_entry(Star *star, const StarMember *table);
-
-/* The part of a LATERAL entry that can refer to other tables. */
-extern Node **lateral_part(RangeTblEntry *rte);
 
 /* Does the subquery only join, filter and project? */
 extern bool query_is_row_level(const Query *query);

@@ -267,7 +267,7 @@ locked_by_us(Oid relid, LOCKMODE mode)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	return LockHeldByMe(&tag, mode);
+	return LockHeldByMe(&tag, mode, false);
 }
 
 static void

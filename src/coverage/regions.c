@@ -14,7 +14,7 @@
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
-#include "utils/snapshot.h"
+#include "utils/snapmgr.h"
 
 #include "aggregate/measure.h"
 #include "catalog/cube.h"

@@ -53,7 +53,7 @@ extern bool token_is(const Token *token, const char *text);
 /* Skips these blank-separated words or marks, if all come next. */
 extern bool tokens_accept(Tokens *tokens, const char *words);
 extern void tokens_expect(Tokens *tokens, const char *words);
-extern void tokens_fail(const Tokens *tokens, const char *expected) pg_attribute_noreturn();
+pg_noreturn extern void tokens_fail(const Tokens *tokens, const char *expected);
 extern const Token *tokens_name(Tokens *tokens, const char *expected);
 
 /*

@@ -36,7 +36,10 @@ plan_for_verdicts(const char *text)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cubeext.explain() cannot explain a utility statement"),
 					errhint("Pass only its SELECT."));
-		check_plan_privileges(rewrite_explain(query, text, &verdicts));
+
+		PlannedStmt *plan = rewrite_explain(query, text, &verdicts);
+
+		check_plan_privileges(plan);
 	}
 	error_context_stack = callback.previous;
 	return verdicts;

@@ -156,7 +156,7 @@ cancel_job(int64 id)
 		{
 			const PGPROC *worker = job->state == JOB_RUNNING ? BackendPidGetProc(job->pid) : NULL;
 
-			if (!signalled && worker != NULL && worker->isBackgroundWorker &&
+			if (!signalled && worker != NULL && !proc_is_regular_backend(worker) &&
 				worker->databaseId == MyDatabaseId)
 				signalled = kill(job->pid, SIGINT) == 0;
 			continue;

@@ -55,6 +55,10 @@ total(Match *match, const Aggref *call, Expr *partial)
 	MeasureFunction function = aggregate_function(call);
 
 	match->needs_rollup |= varies_within_group((Node *) partial, NULL);
+
+	/* A scan without keys gives a row even for no input, and nothing must be evaluated on that. */
+	if (!match->rolls_up && match->query->groupClause == NIL && !IsA(partial, Aggref))
+		partial = unless_none((Expr *) make_measure_call(MEASURE_COUNT, NULL), partial);
 	partial = (Expr *) bind_row(match, (Node *) partial);
 	if (!match->rolls_up)
 		return partial;
@@ -286,6 +290,9 @@ over_rows(Match *match, Aggref *call)
 	Aggref *result = copy_of(call);
 
 	match->needs_rollup = true;
+	if (match->query->groupingSets != NIL && contain_vars_of_level((Node *) call->aggdirectargs, 0))
+		match_miss(match, MISS_CONSTRUCT,
+				   "a key of grouping sets in an aggregate's direct arguments", NULL);
 	match->header.repeats |= call->aggdistinct == NIL;
 	result->args = (List *) bind_row(match, (Node *) call->args);
 	result->aggfilter = (Expr *) bind_row(match, (Node *) call->aggfilter);
@@ -324,6 +331,9 @@ bind_aggregate(Match *match, Aggref *written)
 	Aggref *wanted = call;
 
 	refuse_volatile(match, call);
+	if (match->star->sorted && call->aggorder == NIL && !call_is_reproducible(call))
+		match_miss(match, MISS_CONSTRUCT,
+				   "a sorted subquery under an aggregate that may depend on the order", NULL);
 	if (!match->rolls_up && cube_stores(match->cube, call))
 		return bind_measure(match, call);
 	for (int joins_lookups = 0; joins_lookups <= 1; joins_lookups++)

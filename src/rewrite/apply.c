@@ -53,7 +53,8 @@ match_apply(Match *match)
 	query->jointree = (FromExpr *) finish_tree(query, (Node *) match->from);
 
 	/* These are not scanned, but they bring their locks, privilege checks and invalidations. */
-	query->rtable = list_concat_unique_ptr(query->rtable, match->star->relations);
+	query->rtable = list_concat(query->rtable, match->star->relations);
+	query_set_checks(query, match->star->checks);
 	query->hasSubLinks = match->star->has_sublinks;
 	query->targetList = match->targets;
 	query->havingQual = match->having;
@@ -64,4 +65,5 @@ match_apply(Match *match)
 		query->groupClause = NIL;
 		query->hasAggs = false;
 	}
+	query_note_nullability(query);
 }

@@ -474,7 +474,7 @@ bind_node(Node *node, Binding *binding)
 	if (IsA(node, Query))
 		return (Node *) query_tree_mutator(
 			(Query *) node, bind_node,
-			&(Binding){binding->match, binding->place, binding->sublevels + 1}, 0);
+			(&(Binding){binding->match, binding->place, binding->sublevels + 1}), 0);
 	if (binding->sublevels > 0 &&
 		((IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == binding->sublevels) ||
 		 (IsA(node, GroupingFunc) && ((GroupingFunc *) node)->agglevelsup == binding->sublevels)))

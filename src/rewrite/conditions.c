@@ -60,6 +60,26 @@ restore_fences(const Match *match, List *conditions)
 	return result;
 }
 
+static bool
+gives_one_row_at_most(const Query *query)
+{
+	const Const *limit = (Const *) eval_const_expressions(NULL, query->limitCount);
+
+	if (limit != NULL && IsA(limit, Const) && !limit->constisnull &&
+		query->limitOption != LIMIT_OPTION_WITH_TIES && DatumGetInt64(limit->constvalue) <= 1)
+		return true;
+	return query->setOperations == NULL && !query->hasTargetSRFs && query->groupClause == NIL &&
+		   query->groupingSets == NIL && (query->hasAggs || query->jointree->fromlist == NIL);
+}
+
+static bool
+may_give_many_rows(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Query))
+		return !gives_one_row_at_most((Query *) node);
+	return expression_tree_walker(node, may_give_many_rows, context);
+}
+
 /* Only where the subquery is sure to be run: not under CASE, OR or COALESCE. */
 static Node *
 replace_subqueries(Node *node, ScanRequest *request)
@@ -77,10 +97,15 @@ replace_subqueries(Node *node, ScanRequest *request)
 			   : node;
 }
 
+/* The scan runs them even if no row would get that far, so one that may well fail is a last resort.
+ */
 static Node *
 with_placeholders(const Match *match, Node *condition, ScanRequest *request)
 {
-	return match->star->has_sublinks ? replace_subqueries(condition, request) : condition;
+	if (!match->star->has_sublinks ||
+		(may_give_many_rows(condition, NULL) && can_bind_row(match, condition, true)))
+		return condition;
+	return replace_subqueries(condition, request);
 }
 
 static List *

@@ -25,18 +25,15 @@ has_correlated_subquery(Node *node, void *context)
 /*
  * Grouping sets tell a key from other expressions by its spelling, and make just
  * that NULL in the totals. Flattening loses spellings, so each key is wrapped.
+ * In the form of a cast, the call has its second argument for a type modifier.
  */
 static Node *
 wrap_key(Node *key, int number)
 {
-	Expr *call =
-		(Expr *) makeFuncExpr(extension_function("grouping_key"), exprType(key),
-							  list_make2(key, make_integer(INT4OID, number)), exprCollation(key),
-							  exprCollation(key), COERCE_EXPLICIT_CALL);
-
-	return exprTypmod(key) < 0 ? (Node *) call
-							   : (Node *) makeRelabelType(call, exprType(key), exprTypmod(key),
-														  exprCollation(key), COERCE_IMPLICIT_CAST);
+	return (Node *) makeFuncExpr(
+		extension_function("grouping_key"), exprType(key),
+		list_make3(key, make_integer(INT4OID, exprTypmod(key)), make_integer(INT4OID, number)),
+		exprCollation(key), exprCollation(key), COERCE_EXPLICIT_CAST);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_grouping_key);
@@ -61,7 +58,9 @@ wrap_keys(Node *node, List *keys)
 static List *
 written_keys(Query *query)
 {
-	return get_sortgrouplist_exprs(query->groupClause, query->targetList);
+	List *keys = get_sortgrouplist_exprs(query->groupClause, query->targetList);
+
+	return query->groupingSets ? (List *) flatten_aliases(query, (Node *) keys) : keys;
 }
 
 Node *
@@ -73,9 +72,8 @@ translate_grouped(Match *match, Node *expression)
 		return match_translate(match, expression);
 	if (has_correlated_subquery(expression, NULL))
 		match_miss(match, MISS_CONSTRUCT, "a correlated subquery above grouping sets", NULL);
-	return match_translate(
-		match, wrap_keys(flatten_join_alias_vars(query, expression),
-						 (List *) flatten_join_alias_vars(query, (Node *) written_keys(query))));
+	return match_translate(match,
+						   wrap_keys(flatten_aliases(query, expression), written_keys(query)));
 }
 
 /* As PostgreSQL does, treat a HAVING without aggregates as a WHERE: it may guard a key. */
@@ -87,7 +85,7 @@ split_having(Match *match)
 
 	foreach_ptr(Node, condition,
 				make_ands_implicit((Expr *) translate_grouped(match, query->havingQual)))
-		if (query->groupClause != NIL && query->groupingSets == NIL &&
+		if (query->groupClause != NIL && query->groupingSets == NIL && !match->nullable &&
 			!contain_aggs_of_level(condition, 0) && !has_correlated_subquery(condition, NULL) &&
 			!contain_volatile_functions(condition))
 			match->conditions = lappend(match->conditions, condition);

@@ -180,7 +180,7 @@ refuse_fact_table(Oid table, const Rewrite *rewrite)
 static void
 check_required(const Query *query, Rewrite *rewrite)
 {
-	Relids read = get_relids_in_jointree((Node *) query->jointree, false);
+	Relids read = get_relids_in_jointree((Node *) query->jointree, false, false);
 
 	for (int index = -1; (index = bms_next_member(read, index)) >= 0;)
 	{

@@ -161,7 +161,8 @@ keep_other_tables(Match *match)
 	foreach_ptr(RangeTblEntry, rte, match->others)
 		if (rte->lateral)
 			renumber_for_matching(match, list_make1(*lateral_part(rte)));
-	return true;
+	return match->star->refusal == NULL ||
+		   match_miss(match, MISS_CONSTRUCT, match->star->refusal, NULL);
 }
 
 static Node *

@@ -150,6 +150,9 @@ typedef struct Derivation
 	Expr **missing; /* is set to an argument for which a measure would help */
 } Derivation;
 
+/* The value, or NULL where the count is zero. */
+extern Expr *unless_none(Expr *count, Expr *value);
+
 extern bool cube_stores(const Cube *cube, const Aggref *call);
 
 /*

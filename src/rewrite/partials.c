@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_attribute.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -15,6 +17,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/numeric.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "rewrite/match.h"
@@ -93,33 +96,89 @@ derive_stored(Derivation derivation, MeasureFunction part, Expr *argument)
 	return part == MEASURE_COUNT ? count_or(derivation, call, 0) : (Expr *) call;
 }
 
-/* The sum, or sum of squares, of so many copies of a value. */
-static Expr *
-sum_copies(MeasureFunction part, Expr *value, Expr *copies)
+Expr *
+unless_none(Expr *count, Expr *value)
 {
-	Expr *term =
-		make_cast(part == MEASURE_VARIANCE ? make_square(value) : value, partial_type(part, value));
+	return make_choice(make_operation(count, ">", zero()), value, NULL);
+}
 
-	return make_operation(term, "*",
-						  make_choice(make_operation(copies, ">", zero()), copies, NULL));
+/* The partial of so many copies of a value. */
+static Expr *
+of_copies(MeasureFunction part, Expr *value, Expr *copies)
+{
+	if (part == MEASURE_COUNT)
+		return make_choice(make_null_test(value, IS_NOT_NULL), copies, zero());
+	if (part == MEASURE_MIN || part == MEASURE_MAX)
+		return unless_none(copies, value);
+
+	Expr *term = part == MEASURE_VARIANCE ? make_square(value) : value;
+
+	return unless_none(copies,
+					   make_operation(make_cast(term, partial_type(part, value)), "*", copies));
 }
 
 static Expr *
 derive_fixed(Derivation derivation, MeasureFunction part, Expr *argument)
 {
-	Expr *has_value = make_null_test(argument, IS_NOT_NULL);
-
-	if (!is_fixed(derivation, part == MEASURE_COUNT ? has_value : argument))
+	if (!is_fixed(derivation,
+				  part == MEASURE_COUNT ? make_null_test(argument, IS_NOT_NULL) : argument))
 		return NULL;
-	if (part == MEASURE_COUNT)
-		return make_choice(has_value, weight(derivation), zero());
-	if (part == MEASURE_SUM || part == MEASURE_VARIANCE)
-		return sum_copies(part, argument, weight(derivation));
-
-	/* A scan without keys gives a row even for no input. */
-	return contain_vars_of_level((Node *) argument, 0)
+	return part == MEASURE_MIN || part == MEASURE_MAX
 			   ? argument
-			   : make_choice(make_operation(weight(derivation), ">", zero()), argument, NULL);
+			   : of_copies(part, argument, weight(derivation));
+}
+
+/* Of one row's two parts. */
+static Expr *
+combine_partials(Derivation derivation, MeasureFunction part, Expr *a, Expr *b)
+{
+	if (part != MEASURE_MIN && part != MEASURE_MAX)
+		return make_coalesce(list_make3(make_operation(a, "+", b), a, b));
+
+	MinMaxExpr *extreme = makeNode(MinMaxExpr);
+
+	extreme->minmaxtype = exprType((Node *) a);
+	extreme->minmaxcollid = extreme->inputcollid = derivation.call->inputcollid;
+	extreme->op = part == MEASURE_MIN ? IS_LEAST : IS_GREATEST;
+	extreme->args = list_make2(a, b);
+	extreme->location = -1;
+	return (Expr *) extreme;
+}
+
+/* For an argument that is one thing where "tested" has a value, and another where it is NULL. */
+static Expr *
+derive_by_nulls(Derivation derivation, MeasureFunction part, Expr *tested, Expr *if_value,
+				Expr *if_null)
+{
+	derivation.missing = NULL;
+
+	Expr *count = --derivation.depth_left >= 0 && is_fixed(derivation, if_null)
+					  ? derive_partial(derivation, MEASURE_COUNT, tested)
+					  : NULL;
+	Expr *of_values = NULL;
+
+	if (count != NULL && is_fixed(derivation, if_value))
+		of_values = of_copies(part, if_value, count);
+	else if (count != NULL && equal(nullness_source(if_value), nullness_source(tested)))
+		of_values = derive_partial(derivation, part, if_value);
+	if (of_values == NULL || !condition_cannot_fail((Node *) list_make1(if_null)))
+		return NULL;
+	return combine_partials(
+		derivation, part, of_values,
+		of_copies(part, if_null, make_operation(weight(derivation), "-", count)));
+}
+
+static Expr *
+derive_null_test(Derivation derivation, MeasureFunction part, const CaseExpr *argument)
+{
+	const CaseWhen *when = linitial(argument->args);
+	const NullTest *test = (NullTest *) when->expr;
+
+	if (list_length(argument->args) > 1 || !IsA(test, NullTest) || test->argisrow)
+		return NULL;
+	return test->nulltesttype == IS_NULL
+			   ? derive_by_nulls(derivation, part, test->arg, argument->defresult, when->result)
+			   : derive_by_nulls(derivation, part, test->arg, when->result, argument->defresult);
 }
 
 static Expr *
@@ -129,7 +188,7 @@ derive_case(Derivation derivation, MeasureFunction part, CaseExpr *argument)
 
 	foreach_ptr(CaseWhen, when, argument->args)
 		if (!is_fixed(derivation, list_make2(argument->arg, when->expr)))
-			return NULL;
+			return derive_null_test(derivation, part, argument);
 	foreach_ptr(CaseWhen, when, partial->args)
 	{
 		Derivation branch = derivation;
@@ -164,6 +223,19 @@ derive_cast(Derivation derivation, MeasureFunction part, Expr *cast)
 													  (part == MEASURE_VARIANCE ? 2 : 1))));
 }
 
+/* An older snapshot may still see rows from before the constraint. */
+static bool
+is_constrained(Oid table, AttrNumber column)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttNum(table, column);
+	TransactionId since = HeapTupleIsValid(tuple) ? HeapTupleHeaderGetXmin(tuple->t_data) : 0;
+
+	return HeapTupleIsValid(tuple) &&
+		   attribute_is_not_null(table, (Form_pg_attribute) GETSTRUCT(tuple)) &&
+		   (TransactionIdIsCurrentTransactionId(since) ||
+			!XidInMVCCSnapshot(since, GetActiveSnapshot()));
+}
+
 static bool
 column_is_not_null(const Match *match, Var *column)
 {
@@ -171,11 +243,8 @@ column_is_not_null(const Match *match, Var *column)
 
 	if (column->varlevelsup != 0 || column->varno >= FIRST_OTHER_TABLE)
 		return false;
-
-	HeapTuple tuple = SearchSysCacheCopyAttNum(match->cube->tables[table].relid, column->varattno);
-
-	return (HeapTupleIsValid(tuple) && ((Form_pg_attribute) GETSTRUCT(tuple))->attnotnull &&
-			(table == 0 || ((match->joins.inner >> table) & 1))) ||
+	return ((table == 0 || ((match->joins.inner >> table) & 1)) &&
+			is_constrained(match->cube->tables[table].relid, column->varattno)) ||
 		   predicate_implied_by(list_make1(make_null_test((Expr *) column, IS_NOT_NULL)),
 								match->cube->filters, false);
 }
@@ -225,7 +294,7 @@ sum_operand(Derivation derivation, char symbol, Expr *operand, Expr *other)
 
 	Expr *copies = derive_partial(derivation, MEASURE_COUNT, other);
 
-	return copies ? sum_copies(MEASURE_SUM, operand, copies) : NULL;
+	return copies ? of_copies(MEASURE_SUM, operand, copies) : NULL;
 }
 
 static Expr *
@@ -261,29 +330,6 @@ derive_operation(Derivation derivation, MeasureFunction part, OpExpr *operation)
 					 : NULL;
 }
 
-static Expr *
-derive_coalesce(Derivation derivation, MeasureFunction part, CoalesceExpr *coalesce)
-{
-	Expr *value = linitial(coalesce->args);
-	Expr *filler = llast(coalesce->args);
-
-	if (list_length(coalesce->args) != 2 || !is_fixed(derivation, filler) ||
-		!condition_cannot_fail((Node *) filler))
-		return NULL;
-
-	Expr *count = derive_partial(derivation, MEASURE_COUNT, value);
-	Expr *sum = count ? derive_partial(derivation, part, value) : NULL;
-
-	if (sum == NULL)
-		return NULL;
-	if (part == MEASURE_COUNT)
-		return make_choice(make_null_test(filler, IS_NOT_NULL), weight(derivation), count);
-
-	Expr *filled = sum_copies(part, filler, make_operation(weight(derivation), "-", count));
-
-	return make_coalesce(list_make3(make_operation(sum, "+", filled), sum, filled));
-}
-
 /* A measure inside a CASE or a cast is better than a dimension: its cuboid can be smaller. */
 static Expr *
 derive_from_inside(Derivation derivation, MeasureFunction part, Expr *argument)
@@ -299,12 +345,14 @@ derive_from_inside(Derivation derivation, MeasureFunction part, Expr *argument)
 static Expr *
 derive_arithmetic(Derivation derivation, MeasureFunction part, Expr *argument)
 {
+	List *alternatives = IsA(argument, CoalesceExpr) ? ((CoalesceExpr *) argument)->args : NIL;
+
+	if (list_length(alternatives) == 2)
+		return derive_by_nulls(derivation, part, linitial(alternatives), linitial(alternatives),
+							   lsecond(alternatives));
 	derivation.missing = NULL;
-	if (part == MEASURE_MIN || part == MEASURE_MAX || --derivation.depth_left < 0)
-		return NULL;
-	if (IsA(argument, CoalesceExpr))
-		return derive_coalesce(derivation, part, (CoalesceExpr *) argument);
-	return part != MEASURE_VARIANCE && exact_operation(argument) != 0
+	return (part == MEASURE_COUNT || part == MEASURE_SUM) && exact_operation(argument) != 0 &&
+				   --derivation.depth_left >= 0
 			   ? derive_operation(derivation, part, (OpExpr *) argument)
 			   : NULL;
 }
@@ -316,12 +364,12 @@ derive_partial(Derivation derivation, MeasureFunction part, Expr *argument)
 	CHECK_FOR_INTERRUPTS();
 	if (derivation.missing != NULL)
 		*derivation.missing = argument;
-	if (part == MEASURE_COUNT && is_never_null(derivation.match, argument) &&
-		follows_nulls((Node *) argument))
-		return count_or(derivation, make_measure_call(MEASURE_COUNT, NULL), 0);
 
 	Expr *partial = derive_stored(derivation, part, argument);
 
+	if (partial == NULL && part == MEASURE_COUNT && is_never_null(derivation.match, argument) &&
+		follows_nulls((Node *) argument))
+		return count_or(derivation, make_measure_call(MEASURE_COUNT, NULL), 0);
 	if (partial == NULL && cube_find_key(derivation.match->cube, argument) < 0)
 		partial = derive_from_inside(derivation, part, argument);
 	partial = partial ? partial : derive_fixed(derivation, part, argument);

@@ -13,6 +13,7 @@
 #include "nodes/nodes.h"
 #include "nodes/pg_list.h"
 #include "nodes/primnodes.h"
+#include "utils/memutils.h"
 
 #include "aggregate/batch.h"
 #include "scan/answer.h"

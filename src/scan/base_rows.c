@@ -10,6 +10,7 @@
 #include "executor/tuptable.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
 #include "aggregate/formula.h"

@@ -23,13 +23,13 @@
 #define MIN_SEARCHED_VALUES 32
 #define MAX_TRIED_VALUES 65536
 
-/* The B-tree strategy of a built-in comparison, or 0. ROWCOMPARE_NE is one of them. */
+/* The B-tree strategy of a built-in comparison, or 0. COMPARE_NE is one of them. */
 static int
 comparison_strategy(Oid operator)
 {
-	List *meanings = operator<FirstGenbkiObjectId ? get_op_btree_interpretation(operator) : NIL;
+	List *meanings = operator<FirstGenbkiObjectId ? get_op_index_interpretation(operator) : NIL;
 
-	return meanings ? ((OpBtreeInterpretation *) linitial(meanings))->strategy : 0;
+	return meanings ? interpretation_strategy(linitial(meanings)) : 0;
 }
 
 static bool

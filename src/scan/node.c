@@ -64,9 +64,13 @@ function_is_denied(Oid function, void *context)
 	return function_aclcheck(function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK;
 }
 
+/* Whether from the cube or not, an aggregate's states may be made without calling it. */
 static bool
 calls_denied_function(Node *node, void *context)
 {
+	if (node != NULL && IsA(node, Aggref) && function_is_denied(((Aggref *) node)->aggfnoid, NULL))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE,
+					   get_func_name(((Aggref *) node)->aggfnoid));
 	return node != NULL && (check_functions_in_node(node, function_is_denied, context) ||
 							expression_tree_walker(node, calls_denied_function, context));
 }
@@ -114,14 +118,14 @@ why_not_for_us(const CubeScanState *state)
 {
 	String *timezone = list_nth(state->plan->custom_private, PRIVATE_TIMEZONE);
 
-	if (state->request.cube == NULL)
-		return "has been dropped";
-	if (timezone != NULL && !timezone_is_current(strVal(timezone)))
-		return psprintf("was built for time zone \"%s\"", strVal(timezone));
 	if (calls_denied_function(
 			(Node *) list_make2(plain_query(state)->targetList, plain_query(state)->jointree),
 			NULL))
 		return "stands for a function that the current user may not call";
+	if (state->request.cube == NULL)
+		return "has been dropped";
+	if (timezone != NULL && !timezone_is_current(strVal(timezone)))
+		return psprintf("was built for time zone \"%s\"", strVal(timezone));
 	return NULL;
 }
 

@@ -29,6 +29,7 @@ plain_query_plan(Query *query)
 	PlannedStmt *volatile plan = NULL;
 
 	query = copyObject(query);
+	query_note_nullability(query);
 	being_planned = query;
 	PG_TRY();
 	{
@@ -60,7 +61,7 @@ plain_query_collect(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapsh
 									   destination, parameters, NULL, 0);
 
 	ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
-	ExecutorRun(query, ForwardScanDirection, 0, true);
+	executor_run_whole(query);
 	ExecutorFinish(query);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);

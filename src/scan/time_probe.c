@@ -174,7 +174,7 @@ strategy_holds(int strategy, int sign)
 {
 	if (sign == 0)
 		return strategy >= BTLessEqualStrategyNumber && strategy <= BTGreaterEqualStrategyNumber;
-	return strategy == ROWCOMPARE_NE ||
+	return strategy == COMPARE_NE ||
 		   (sign < 0 ? strategy < BTEqualStrategyNumber : strategy > BTEqualStrategyNumber);
 }
 

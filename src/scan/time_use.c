@@ -107,7 +107,7 @@ find_zone(const char *name)
 {
 	pg_tz *zone;
 	int offset;
-	int kind = DecodeTimezoneAbbrev(0, asc_tolower(name, strlen(name)), &offset, &zone);
+	int kind = decode_zone_abbreviation(asc_tolower(name, strlen(name)), &offset, &zone);
 
 	if (kind == TZ || kind == DTZ)
 		return pg_tzset_offset(-offset);
@@ -397,8 +397,8 @@ parse_comparison(const OpExpr *call, TimeUse *use)
 		return false;
 
 	List *meanings =
-		get_op_btree_interpretation(commuted ? get_commutator(call->opno) : call->opno);
-	const OpBtreeInterpretation *meaning = meanings ? linitial(meanings) : NULL;
+		get_op_index_interpretation(commuted ? get_commutator(call->opno) : call->opno);
+	const OpIndexInterpretation *meaning = meanings ? linitial(meanings) : NULL;
 
 	if (meaning == NULL)
 		return false;
@@ -407,7 +407,7 @@ parse_comparison(const OpExpr *call, TimeUse *use)
 	use->monotone = monotone;
 	use->operand = (Expr *) operand;
 	use->operand_may_fail = operand_may_fail(operand);
-	use->strategy = meaning->strategy;
+	use->strategy = interpretation_strategy(meaning);
 	use->compare_function = get_opfamily_proc(meaning->opfamily_id, meaning->oplefttype,
 											  meaning->oprighttype, BTORDER_PROC);
 	return true;

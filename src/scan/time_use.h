@@ -33,7 +33,7 @@ typedef struct TimeUse
 	/* If the use is a comparison of the function with a value */
 	Expr *operand;
 	bool operand_may_fail; /* so the query may have guarded it */
-	int strategy;		   /* of a B-tree, or ROWCOMPARE_NE */
+	int strategy;		   /* of a B-tree, or COMPARE_NE */
 	Oid compare_function;
 } TimeUse;
 

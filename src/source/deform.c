@@ -18,7 +18,7 @@ typedef struct Cursors
 	Size offset;	/* of the next attribute from every cursor */
 	Size alignment; /* that all the cursors have */
 	int fewest_attributes;
-	uint8 never_null[BITMAPLEN(MaxHeapAttributeNumber)];
+	uint8 never_null[(MaxHeapAttributeNumber + 7) / 8];
 	const char *at[MaxHeapTuplesPerPage];
 } Cursors;
 

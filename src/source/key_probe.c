@@ -119,7 +119,7 @@ open_leaf(const ModelTable *table, JoinSide side, Oid relid, Snapshot snapshot)
 		leaf->index = index_open(index, NoLock);
 		if (index_fits(table, side, leaf))
 		{
-			leaf->scan = index_beginscan(leaf->leaf, leaf->index, snapshot,
+			leaf->scan = index_beginscan(leaf->leaf, leaf->index, snapshot, NULL,
 										 list_length(table->join_keys), 0);
 			leaf->slot = table_slot_create(leaf->leaf, NULL);
 			return leaf;

@@ -88,7 +88,7 @@ search_index(Relation index, Oid type, Range range, TIDBitmap *pages)
 		nkeys += add_bound(index, type, range.end, BTLessStrategyNumber, &keys[nkeys]);
 	}
 
-	IndexScanDesc scan = index_beginscan_bitmap(index, GetActiveSnapshot(), nkeys);
+	IndexScanDesc scan = index_beginscan_bitmap(index, GetActiveSnapshot(), NULL, nkeys);
 
 	index_rescan(scan, keys, nkeys, NULL, 0);
 	index_getbitmap(scan, pages);
@@ -104,16 +104,14 @@ add_indexed_pages(List *found, const Cube *cube, Relation index, List *ranges, P
 	foreach_ptr(Range, range, ranges)
 		search_index(index, cube->segment_column->vartype, *range, pages);
 
-	TBMIterator *iterator = tbm_begin_iterate(pages);
+	TBMPrivateIterator *iterator = tbm_begin_private_iterate(pages);
 
-	for (const TBMIterateResult *page;
-		 (page = tbm_iterate(iterator)) != NULL && page->blockno < whole.end;)
-		if (last != NULL && page->blockno < last->end + JOINED_GAP_PAGES)
-			last->end = page->blockno + 1;
+	for (BlockNumber page; (page = bitmap_next_page(iterator)) < whole.end;)
+		if (last != NULL && page < last->end + JOINED_GAP_PAGES)
+			last->end = page + 1;
 		else
-			found = lappend(found, last = copy_of(&(
-									   (PageRange){whole.leaf, page->blockno, page->blockno + 1})));
-	tbm_end_iterate(iterator);
+			found = lappend(found, last = copy_of(&((PageRange){whole.leaf, page, page + 1})));
+	tbm_end_private_iterate(iterator);
 	tbm_free(pages);
 	return found;
 }

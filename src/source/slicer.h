@@ -38,7 +38,7 @@ slicing_size(int ntargets)
 	return sizeof(Slicing) + sizeof(Target) * ntargets;
 }
 
-extern void refuse_many_segments(void) pg_attribute_noreturn();
+pg_noreturn extern void refuse_many_segments(void);
 
 /* A range in which rows have turned up. */
 typedef struct Slice

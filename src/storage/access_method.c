@@ -20,7 +20,7 @@
 
 #define REWRITE_PREFIX "pg_temp_"
 
-static void refuse(Relation relation, const char *action) pg_attribute_noreturn();
+pg_noreturn static void refuse(Relation relation, const char *action);
 
 static void
 refuse(Relation relation, const char *action)
@@ -239,7 +239,7 @@ vacuum_nothing(Relation relation, struct VacuumParams *params, BufferAccessStrat
 
 /* No statistics are kept: no plan needs them, and they would repeat the cube's values. */
 static bool
-analyze_next_block(TableScanDesc scan, BlockNumber block, BufferAccessStrategy strategy)
+analyze_next_block(TableScanDesc scan, ANALYZE_BLOCK_PARAMETERS)
 {
 	return false;
 }

@@ -34,7 +34,7 @@ extern void *store_get(Store *store, Extent extent);
 
 /* Unless "sound", raises an error that names the cube and the cure. */
 #define store_check(store, sound, what) (likely(sound) ? (void) 0 : store_damaged(store, what))
-extern void store_damaged(const Store *store, const char *what) pg_attribute_noreturn();
+pg_noreturn extern void store_damaged(const Store *store, const char *what);
 
 /* A segment's name is this and its cube's OID, which lets an error name the cube. */
 #define SEGMENT_PREFIX "segment_"

@@ -115,6 +115,7 @@ class Expressions:
                 f"-{number}",
                 f"{number} + {other}::numeric",
                 f"coalesce({number}, 7)",
+                f"CASE WHEN {number} IS NULL THEN {self._number()} ELSE 0.0 END",
                 f"CASE WHEN {self.condition()} THEN {number} ELSE 0.0 END",
             ]
         )

@@ -119,10 +119,11 @@ class RandomQuery(Expressions):
     def _group_by(self, outputs: list[str]) -> str:
         keys = ", ".join(key.sql for key in self.keys)
         if keys and self._sometimes(0.12, "grouping sets"):
-            outputs.append(f"GROUPING({keys})")
+            outputs += [f"GROUPING({keys})", f"{self.keys[0].canonical()}::text"]
             sets = f"GROUPING SETS (({keys}), ({self.keys[-1].sql}), ())"
             keys = self.rng.choice([f"ROLLUP ({keys})", f"CUBE ({keys})", sets])
-        having = f" HAVING count(*) > {self.rng.choice([0, 1, 20])}"
+        tests = [f"{key.sql} IS {self.rng.choice(['', 'NOT'])} NULL" for key in self.keys]
+        having = f" HAVING {self.rng.choice([*tests, 'count(*) > 1', 'count(*) > 20'])}"
         return f" GROUP BY {keys}" * bool(keys) + having * (self.rng.random() < 0.15)
 
     def _grouped(self) -> str:
