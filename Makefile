@@ -26,13 +26,16 @@ built-for: FORCE
 	@echo '$(VERSION) $(includedir_server)' | cmp -s - $@ || echo '$(VERSION) $(includedir_server)' >$@
 endif
 
-.PHONY: FORCE test test-clients demo bench format lint
+.PHONY: FORCE test test-all test-clients demo bench format lint
 
 test demo bench:
 	scripts/$@ $(ARGS)
 
 test-clients:
 	scripts/test clients superset
+
+test-all:
+	for version in 15 16 17 18; do PG_VERSION=$$version scripts/test $(ARGS) || exit; done
 
 format:
 	clang-format -i $(SOURCES) $(HEADER_FILES)

@@ -8,6 +8,7 @@ export PG_CONFIG=${PG_CONFIG:-$debian_config}
 # Root's go where the server's user can read them.
 environments=${XDG_CACHE_HOME:-$HOME/.cache}/cubeext
 ((EUID != 0)) || environments=/var/cache/cubeext
+environments=${ENVIRONMENTS:-$environments}
 
 # Installs whichever of these Debian packages are missing.
 install_packages() {

@@ -293,7 +293,7 @@ over_rows(Match *match, Aggref *call)
 	if (match->query->groupingSets != NIL && contain_vars_of_level((Node *) call->aggdirectargs, 0))
 		match_miss(match, MISS_CONSTRUCT,
 				   "a key of grouping sets in an aggregate's direct arguments", NULL);
-	match->header.repeats |= call->aggdistinct == NIL;
+	match->header->repeats |= call->aggdistinct == NIL;
 	result->args = (List *) bind_row(match, (Node *) call->args);
 	result->aggfilter = (Expr *) bind_row(match, (Node *) call->aggfilter);
 	result->aggdirectargs = (List *) bind_result(match, (Node *) call->aggdirectargs);

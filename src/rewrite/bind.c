@@ -280,7 +280,7 @@ bind_twin(Match *match, Var *column, ColumnKind kind)
 	if (column->varno == table + 1)
 		return make_choice((Expr *) bind_dimension(match, matched_key(cube, table), kind),
 						   (Expr *) bind_dimension(match, (Expr *) key->used, kind), NULL);
-	match->header.keys_from_lookups |= 1U << table;
+	match->header->keys_from_lookups |= 1U << table;
 	return (Expr *) bind_stored(match, find_dimension(cube, key->used), (Expr *) column, kind);
 }
 

@@ -161,7 +161,7 @@ bind_filter(Match *match, List *conditions)
 		}
 		condition = with_placeholders(match, condition, &match->request);
 		match->filters = lappend(match->filters, condition);
-		match->header.bounds_segments |= on_segments;
+		match->header->bounds_segments |= on_segments;
 		bound = on_segments ? bound : lappend(bound, bind_in_scan(match, (Expr *) condition));
 	}
 	match->request.filter = make_ands_explicit(bound);

@@ -78,10 +78,10 @@ estimate_rows(Match *match, const Reading *reading)
 		}
 	match->needs_rollup |= key_values * KEY_VALUE_BYTES > work_mem * 1024.0 / 2;
 	request->output_rows =
-		match->header.repeats ? (double) reading->fact_rows : request->scanned_rows;
+		match->header->repeats ? (double) reading->fact_rows : request->scanned_rows;
 	for (int i = 0; i < list_length(match->filters); i++)
 		request->output_rows *= FILTER_SELECTIVITY;
-	if (!match->header.repeats)
+	if (!match->header->repeats)
 		request->output_rows =
 			Min(request->output_rows, count_combinations(match, reading, grouped));
 	request->output_rows = clamp_row_est(request->output_rows);

@@ -165,7 +165,7 @@ bind_order(Match *match)
 		(first->sortop != type->lt_opr && first->sortop != type->gt_opr) ||
 		!runs_in_scan((Node *) limit) || contain_volatile_functions((Node *) limit))
 		return;
-	match->header.order =
+	match->header->order =
 		(ScanOrder){column->varattno, first->sortop == type->gt_opr, first->nulls_first};
 	match->request.limit = copyObject(limit);
 }

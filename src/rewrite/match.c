@@ -50,6 +50,7 @@ bind_query(Match *match)
 	Node *targets =
 		match->only_exists ? NULL : translate_grouped(match, (Node *) query->targetList);
 
+	match->header = palloc0_object(ScanSpec);
 	match->layout = layout_create();
 	bind_conditions(match);
 	bind_group_keys(match);
@@ -82,12 +83,12 @@ choose_cuboid(Match *match, bool wants_names)
 {
 	const Cube *cube = match->cube;
 
-	match->header.cube = cube->oid;
-	match->header.model_identity = cube->model_identity;
-	match->header.joins = match->joins;
-	match->header.partial = match->rolls_up;
+	match->header->cube = cube->oid;
+	match->header->model_identity = cube->model_identity;
+	match->header->joins = match->joins;
+	match->header->partial = match->rolls_up;
 	layout_take_identities(match->layout, cube->layout);
-	match->request.spec = scan_spec_create(&match->header, match->columns, match->layout);
+	match->request.spec = scan_spec_create(match->header, match->columns, match->layout);
 
 	ReadingRequest request = {
 		cube, match->request.spec, match->layout, match->filters, match->request.bucket_uses,

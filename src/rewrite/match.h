@@ -66,7 +66,7 @@ typedef struct Match
 	List *columns;
 	List *sources; /* what each is in terms of the model */
 	ScanRequest request;
-	ScanSpec header;
+	ScanSpec *header; /* of its spec */
 	StateLayout *layout;
 	DimSet dimensions;
 	List *filters; /* in terms of the model */
@@ -136,7 +136,7 @@ query_is_grouped(const Query *query)
 }
 
 /* aggregates.c */
-extern Node *bind_aggregate(Match *match, Aggref *call);
+extern Node *bind_aggregate(Match *match, Aggref *written);
 extern Node *bind_measure(Match *match, Aggref *stored);
 
 /* partials.c */

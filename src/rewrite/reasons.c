@@ -116,7 +116,7 @@ explain_orphans(const Match *match, Verdict *verdict)
 {
 	const Cube *cube = match->cube;
 	const JoinKey *key =
-		linitial(cube->tables[dimset_next(match->header.keys_from_lookups, 0)].join_keys);
+		linitial(cube->tables[dimset_next(match->header->keys_from_lookups, 0)].join_keys);
 
 	verdict->hint = psprintf("ALTER CUBE %s ADD DIMENSION %s", cube_name(cube->oid),
 							 deparse_in_model(cube, (Node *) key->twin));
