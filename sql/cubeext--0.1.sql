@@ -146,6 +146,10 @@ CREATE FUNCTION cubeext.cancel(job bigint) RETURNS boolean
 CREATE FUNCTION cubeext.definition(cube regclass) RETURNS text
     AS 'MODULE_PATHNAME', 'cubeext_definition' LANGUAGE C STRICT STABLE;
 
+CREATE FUNCTION cubeext.shard_statements(cube regclass)
+    RETURNS TABLE (server text, partition regclass, statement text)
+    AS 'MODULE_PATHNAME', 'cubeext_shard_statements' LANGUAGE C STRICT STABLE;
+
 CREATE FUNCTION cubeext.cuboid_tree(cube regclass) RETURNS text
     AS 'MODULE_PATHNAME', 'cubeext_cuboid_tree' LANGUAGE C STRICT STABLE;
 

@@ -65,6 +65,16 @@ query_set_checks(Query *query, List *checks)
 #endif
 }
 
+Oid *
+entry_checked_as(RangeTblEntry *rte, const Query *query)
+{
+#if PG_VERSION_NUM >= 160000
+	return &getRTEPermissionInfo(query->rteperminfos, rte)->checkAsUser;
+#else
+	return &rte->checkAsUser;
+#endif
+}
+
 void
 entry_check_nothing(RangeTblEntry *rte, Query *query)
 {

@@ -39,6 +39,7 @@
 #include "catalog/pg_namespace_d.h"
 #include "catalog/pg_proc_d.h"
 #include "catalog/pg_tablespace_d.h"
+#include "utils/relfilenumbermap.h"
 #include "varatt.h"
 
 #define Abs(x) ((x) >= 0 ? (x) : -(x))
@@ -54,6 +55,7 @@
 	((relation)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
 #else
 #include "optimizer/prep.h"
+#include "utils/relfilenodemap.h"
 
 #define relation_ownercheck(relid, role) pg_class_ownercheck(relid, role)
 #define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
@@ -64,6 +66,7 @@
 #define RelationHasNewStorage(relation) \
 	((relation)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)
 #define get_relids_in_jointree(tree, outer, inner) get_relids_in_jointree(tree, inner)
+#define RelidByRelfilenumber RelidByRelfilenode
 #define RelFileLocator RelFileNode
 #define TU_UpdateIndexes bool
 #define relation_set_new_filelocator relation_set_new_filenode
@@ -81,6 +84,7 @@
 #define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #define MyLocalTransactionId (MyProc->lxid)
 #define ANALYZE_BLOCK_PARAMETERS BlockNumber block, BufferAccessStrategy strategy
+#define INVALID_PROC_NUMBER InvalidBackendId
 #define MyProcNumber (MyBackendId - 1)
 
 /* Typed list loops. The outer loop only declares the variable. */
@@ -102,6 +106,7 @@
 
 #define executor_run_whole(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define proc_is_regular_backend(proc) ((proc)->isRegularBackend)
+#define relation_file_path(locator) (relpathperm(locator, MAIN_FORKNUM).str)
 
 #define interpretation_strategy(meaning) \
 	((int) ((const OpIndexInterpretation *) (meaning))->cmptype)
@@ -111,6 +116,7 @@
 #define pg_noreturn __attribute__((noreturn))
 #define executor_run_whole(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define proc_is_regular_backend(proc) (!(proc)->isBackgroundWorker)
+#define relation_file_path(locator) relpathperm(locator, MAIN_FORKNUM)
 #define TBMPrivateIterator TBMIterator
 #define tbm_begin_private_iterate tbm_begin_iterate
 #define tbm_end_private_iterate tbm_end_iterate
@@ -134,6 +140,7 @@ extern bool entry_names_relation(const RangeTblEntry *rte);
 /* A copy for another query, whose list of privilege checks gets the entry's own. */
 extern RangeTblEntry *entry_move(const RangeTblEntry *rte, const Query *from, List **checks);
 extern void query_set_checks(Query *query, List *checks);
+extern Oid *entry_checked_as(RangeTblEntry *rte, const Query *query);
 extern void entry_check_nothing(RangeTblEntry *rte, Query *query);
 
 /* What a column of a join, or of the grouping step, stands for; else NULL. */

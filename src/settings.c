@@ -90,3 +90,11 @@ set_until_nest_ends(const char *name, const char *value)
 {
 	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
+
+void
+set_portable_output(void)
+{
+	set_until_nest_ends("datestyle", "ISO");
+	set_until_nest_ends("intervalstyle", "postgres");
+	set_until_nest_ends("extra_float_digits", "3");
+}

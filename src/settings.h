@@ -30,4 +30,7 @@ extern void require_preload(void);
 /* Sets any of the server's user settings, until the current GUC nest level ends. */
 extern void set_until_nest_ends(const char *name, const char *value);
 
+/* Likewise, as pg_dump does: constants print in forms that read back the same in any session. */
+extern void set_portable_output(void);
+
 #endif

@@ -20,6 +20,7 @@
 #include "lattice/dimset.h"
 #include "lattice/selection.h"
 #include "storage/key_set.h"
+#include "storage/orphans.h"
 #include "storage/store.h"
 
 DimSet
@@ -54,6 +55,7 @@ layer_create(LayerBuild *build)
 			segment->keys[segment->nkeys + accumulator->roster].dictionary.type =
 				accumulator->spec.type;
 	build->team->leader.segment = pages_open(registry_create_segment(build->cube, segment));
+	orphans_watch(build->team->leader.segment->relation);
 	build->layer.relation = RelationGetRelid(build->team->leader.segment->relation);
 }
 

@@ -145,6 +145,8 @@ load_cube(Oid oid, const char *label)
 		cube_refuse(cube, ERRCODE_INVALID_OBJECT_DEFINITION, NULL,
 					"Set one with ALTER CUBE ... SET (timezone = ...).",
 					"%s depends on the time zone, and the cube has none", cube_timezone_user(cube));
+	if (cube->on_shards != NULL)
+		cube->on_shards->oid = oid;
 	if (cube->problem == NULL)
 	{
 		cube_assign_identities(cube);

@@ -111,8 +111,8 @@ cube_cuboid_name(const Cube *cube, DimSet keys)
 	return psprintf("(%s)", text->data);
 }
 
-static int
-add_key(Cube *cube, const char *name, Expr *expression)
+int
+cube_add_key(Cube *cube, const char *name, Expr *expression)
 {
 	cube->keys[cube->nkeys] =
 		(CubeKey){.name = name, .expression = expression, .stored_as = dimset_of(cube->nkeys)};
@@ -131,7 +131,7 @@ need_hidden_key(Cube *cube, const char *name, Expr *expression)
 		return cube_refuse(
 			cube, ERRCODE_PROGRAM_LIMIT_EXCEEDED, expression, "Declare fewer DERIVED dimensions.",
 			"a cube can store at most %d dimensions, join keys and lookups", MAX_KEYS);
-	return dimset_of(key >= 0 ? key : add_key(cube, name, expression));
+	return dimset_of(key >= 0 ? key : cube_add_key(cube, name, expression));
 }
 
 static bool
@@ -156,9 +156,21 @@ add_dimension(Cube *cube, const char *name, Expr *expression)
 						   cube->keys[twin].name);
 	if (!cube_check_expression(cube, (Node *) expression, &needs_timezone))
 		return false;
-	cube->keys[add_key(cube, name, expression)].needs_timezone = needs_timezone;
+	cube->keys[cube_add_key(cube, name, expression)].needs_timezone = needs_timezone;
 	cube->ndimensions++;
 	return true;
+}
+
+void
+cube_add_measure(Cube *cube, const char *name, Aggref *call)
+{
+	CubeMeasure *measure = copy_of(&((CubeMeasure){name, call}));
+
+	foreach_ptr(Aggref, part, call_parts(call))
+		measure->parts =
+			lappend(measure->parts,
+					copy_of(&((MeasurePart){part, layout_add_measure(cube->layout, part)})));
+	cube->measures = lappend(cube->measures, measure);
 }
 
 static bool
@@ -182,17 +194,10 @@ add_measure(Cube *cube, const char *name, Expr *expression)
 			"A measure is count(DISTINCT ...) of one value, or an aggregate that has a combine function, without DISTINCT or ORDER BY.",
 			"measure \"%s\" cannot be stored in a cube", name);
 
-	CubeMeasure *measure = copy_of(&((CubeMeasure){name, call}));
-
 	foreach_ptr(Aggref, part, parts)
-	{
 		if (!cube_check_measure(cube, part))
 			return false;
-		measure->parts =
-			lappend(measure->parts,
-					copy_of(&((MeasurePart){part, layout_add_measure(cube->layout, part)})));
-	}
-	cube->measures = lappend(cube->measures, measure);
+	cube_add_measure(cube, name, call);
 	return true;
 }
 
@@ -287,6 +292,8 @@ cube_from_query(Query *query, CubeDesign *design)
 	if (!model_from_star(cube, star) || !read_columns(cube, star) || !add_hidden_keys(cube) ||
 		!cube_read_segmenting(cube, star))
 		return cube;
+	if (cube->shards != NIL)
+		cube_project_onto_shards(cube);
 	model_find_twins(cube);
 	foreach_ptr(Leaf, leaf, cube->tables[0].leaves)
 		leaf->bounds = sources_leaf_bounds(cube, leaf->relid);

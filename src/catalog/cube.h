@@ -109,6 +109,10 @@ typedef struct Cube
 	List *measures;
 	StateLayout *layout;
 
+	/* If all the fact table's partitions are on other servers. It then has a problem here. */
+	List *shards;			/* their OIDs */
+	struct Cube *on_shards; /* what each of those stores; it has no problem */
+
 	/* Only for a stored cube; see identity.c and sources.c. */
 	Oid log;
 	uint64 model_identity;
@@ -124,6 +128,10 @@ extern void cube_raise_problem(const Cube *cube, ParseState *parse);
 
 /* What in the cube depends on the time zone, or NULL. */
 extern const char *cube_timezone_user(const Cube *cube);
+
+/* These are for a cube that is being put together. */
+extern int cube_add_key(Cube *cube, const char *name, Expr *expression);
+extern void cube_add_measure(Cube *cube, const char *name, Aggref *call);
 
 /* Records the first problem, and returns false. */
 extern bool cube_refuse(Cube *cube, int sqlstate, const void *where, const char *hint,
@@ -167,7 +175,25 @@ extern bool cube_check_expression(Cube *cube, Node *expression, bool *needs_time
 
 extern bool cube_check_measure(Cube *cube, Aggref *part);
 
+/* Is the function STABLE for no other reason than the time zone? */
+extern bool depends_only_on_timezone(Oid function, const Node *call);
 extern bool calls_user_function(Node *expression);
+
+/* shards.c. The first makes the cube a sharded one. */
+extern void cube_project_onto_shards(Cube *cube);
+
+/* Does it mean the same on a shard, once whatever reads no column has been evaluated? */
+extern bool is_shippable(Node *expression);
+
+/* Can it be evaluated by itself, before any row is read? */
+extern bool is_fixed_for_scan(Node *node);
+
+/* A FROM item for a shard's own table, with these columns of the fact table. */
+extern char *shard_from_item(Oid fact_table, Oid shard, Node *expressions);
+
+/* As text that any server reads back the same. */
+extern char *shard_deparse(Oid fact_table, Node *expression);
+extern char *shard_table_option(Oid shard, const char *option);
 
 /* identity.c */
 extern void cube_assign_identities(Cube *cube);

@@ -29,7 +29,7 @@ typedef struct ExpressionCheck
 } ExpressionCheck;
 
 static List *
-call_arguments(Node *node)
+call_arguments(const Node *node)
 {
 	return IsA(node, FuncExpr) ? ((FuncExpr *) node)->args
 		   : IsA(node, OpExpr) ? ((OpExpr *) node)->args
@@ -48,10 +48,11 @@ format_ignores_locale(Node *format)
 	return strstr(pattern, "TM") == NULL && strstr(pattern, "tm") == NULL;
 }
 
-/* Is the function STABLE for no other reason than the time zone? */
-static bool
-depends_only_on_timezone(Oid function, List *arguments)
+bool
+depends_only_on_timezone(Oid function, const Node *call)
 {
+	List *arguments = call_arguments(call);
+
 	switch (function)
 	{
 		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
@@ -120,7 +121,7 @@ refuse_function(Oid function, void *context)
 							get_func_name(function));
 	if (is_immutable(function, arguments))
 		return false;
-	if (check->needs_timezone != NULL && depends_only_on_timezone(function, arguments))
+	if (check->needs_timezone != NULL && depends_only_on_timezone(function, check->node))
 	{
 		*check->needs_timezone = true;
 		return false;

@@ -11,6 +11,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
+#include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -63,6 +64,18 @@ why_unwatchable(const FormData_pg_class *class, bool has_children, bool detachin
 }
 
 static bool
+is_shard(const Cube *cube, const ModelTable *table, const FormData_pg_class *class)
+{
+	if (class->relkind != RELKIND_FOREIGN_TABLE || table != cube->tables)
+		return false;
+
+	const ForeignServer *server = GetForeignServer(GetForeignTable(class->oid)->serverid);
+	const char *handler = get_func_name(GetForeignDataWrapper(server->fdwid)->fdwhandler);
+
+	return handler != NULL && strcmp(handler, "postgres_fdw_handler") == 0;
+}
+
+static bool
 add_leaves(Cube *cube, ModelTable *table, Oid relid)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
@@ -80,6 +93,12 @@ add_leaves(Cube *cube, ModelTable *table, Oid relid)
 						 ? children_of(relid, &detaching)
 						 : NIL;
 	const char *reason = why_unwatchable(class, children != NIL, detaching);
+
+	if (is_shard(cube, table, class) && relid != table->relid)
+	{
+		cube->shards = lappend_oid(cube->shards, relid);
+		return true;
+	}
 
 	/* Dropping a child invalidates only the child. */
 	if (reason != NULL)
@@ -101,7 +120,14 @@ add_leaves(Cube *cube, ModelTable *table, Oid relid)
 bool
 sources_find_leaves(Cube *cube, ModelTable *table)
 {
-	return add_leaves(cube, table, table->relid);
+	if (!add_leaves(cube, table, table->relid))
+		return false;
+	return cube->shards == NIL || cube->tables[0].leaves == NIL ||
+		   cube_refuse(
+			   cube, ERRCODE_WRONG_OBJECT_TYPE, NULL,
+			   "Make all its partitions foreign tables of postgres_fdw, or none.",
+			   "a cube cannot read \"%s\", because it has both local and foreign partitions",
+			   get_rel_name(table->relid));
 }
 
 AttrNumber

@@ -221,6 +221,12 @@ star_translate_entry(Star *star, const StarMember *table)
 	return rte;
 }
 
+Oid
+star_checked_as(const StarMember *table)
+{
+	return *entry_checked_as(table->rte, table->scope->query);
+}
+
 Bitmapset *
 star_tables_of(Node *expression)
 {

@@ -57,6 +57,9 @@ extern Node *star_translate(Star *star, Node *expression);
 /* Likewise for a table's entry, as one of the outermost query. */
 extern RangeTblEntry *star_translate_entry(Star *star, const StarMember *table);
 
+/* Invalid if it is the current user. */
+extern Oid star_checked_as(const StarMember *table);
+
 /* Does the subquery only join, filter and project? */
 extern bool query_is_row_level(const Query *query);
 

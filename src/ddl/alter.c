@@ -167,7 +167,7 @@ alter_cube(CubeStatement *statement)
 			view_replace(oid, draft);
 		else
 			view_set_design(oid, draft->design);
-		if (changes_view && OidIsValid(cube->log))
+		if (changes_view && OidIsValid(cube->log) && cube->on_shards == NULL)
 			capture_install(cube_require(oid));
 	}
 }

@@ -50,7 +50,7 @@ replace_cube(RangeVar *name, Draft *draft)
 
 	const Cube *new = draft_check(draft);
 
-	if (old->problem == NULL && equal(meaning_of(old), meaning_of(new)))
+	if ((old->problem == NULL || old->on_shards != NULL) && equal(meaning_of(old), meaning_of(new)))
 		return InvalidOid;
 	lock_owned_cube(name, AccessExclusiveLock, false, draft->parse);
 	view_replace(oid, draft);
@@ -100,7 +100,8 @@ create_cube(CubeStatement *statement)
 		draft_check(draft);
 		oid = view_create(name, draft);
 	}
-	if (OidIsValid(oid))
-		capture_install(cube_require(oid));
+	if (!OidIsValid(oid) || cube_require(oid)->on_shards != NULL)
+		return InvalidOid;
+	capture_install(cube_require(oid));
 	return oid;
 }

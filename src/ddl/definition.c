@@ -106,6 +106,18 @@ append_cuboids(StringInfo out, const Cube *cube, const char *keyword, const DimS
 	}
 }
 
+void
+append_every_and_options(StringInfo out, const char *every, List *options)
+{
+	if (every != NULL)
+		appendStringInfo(out, " EVERY %s", quote_literal_cstr(every));
+	foreach_ptr(DefElem, option, options)
+		appendStringInfo(out, "%s%s = %s",
+						 foreach_current_index(option) == 0 ? "\n    WITH (" : ", ",
+						 option->defname, quote_literal_cstr(strVal(option->arg)));
+	appendStringInfoString(out, options ? ")" : "");
+}
+
 PG_FUNCTION_INFO_V1(cubeext_definition);
 
 Datum
@@ -115,7 +127,8 @@ cubeext_definition(PG_FUNCTION_ARGS)
 	StringInfo out = makeStringInfo();
 
 	/* A problem with its tables leaves the dimensions unread, and the rules without names. */
-	cube_raise_problem(cube, NULL);
+	if (cube->on_shards == NULL)
+		cube_raise_problem(cube, NULL);
 
 	ViewText parts = cut_view(cube->oid);
 
@@ -139,12 +152,6 @@ cubeext_definition(PG_FUNCTION_ARGS)
 	append_cuboids(out, cube, "NO CUBOID", &cube->design->dropped);
 	if (parts.segment_column != NULL)
 		appendStringInfo(out, "\n    SEGMENT BY %s", parts.segment_column);
-	if (cube->design->every != NULL)
-		appendStringInfo(out, " EVERY %s", quote_literal_cstr(cube->design->every));
-	foreach_ptr(DefElem, option, cube->design->options)
-		appendStringInfo(out, "%s%s = %s",
-						 foreach_current_index(option) == 0 ? "\n    WITH (" : ", ",
-						 option->defname, quote_literal_cstr(strVal(option->arg)));
-	appendStringInfoString(out, cube->design->options ? ")" : "");
+	append_every_and_options(out, cube->design->every, cube->design->options);
 	PG_RETURN_TEXT_P(cstring_to_text(out->data));
 }

@@ -274,7 +274,7 @@ draft_check(Draft *draft)
 	/* A range table has no locations, so point at the table's name, or else at the first. */
 	if (cube->problem != NULL && cube->problem->location < 0 && draft->model_is_typed)
 		locate_table((Node *) draft->model->fromClause, cube->problem);
-	check_model_privileges(cube, draft->parse);
+	check_model_privileges(cube->on_shards ? cube->on_shards : cube, draft->parse);
 	registry_tablespace(cube);
 	plan_check_size(cube);
 	record_timezone(draft, cube);

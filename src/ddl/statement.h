@@ -132,4 +132,7 @@ extern void view_set_design(Oid view, const CubeDesign *design);
 extern void bare_statements_init(void);
 extern void utility_hooks_init(void);
 
+/* definition.c. How a CREATE CUBE ends. */
+extern void append_every_and_options(StringInfo out, const char *every, List *options);
+
 #endif

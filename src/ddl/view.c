@@ -41,15 +41,12 @@ view_set_design(Oid view, const CubeDesign *design)
 	cube_announce(cube_require(view));
 }
 
-/* As in pg_dump, constants are printed in forms that read back the same in any session. */
 char *
 view_text(Oid view, bool pretty)
 {
 	int nest_level = NewGUCNestLevel();
 
-	set_until_nest_ends("datestyle", "ISO");
-	set_until_nest_ends("intervalstyle", "postgres");
-	set_until_nest_ends("extra_float_digits", "3");
+	set_portable_output();
 
 	/* It reads pg_rewrite under the active snapshot, which may predate the last ALTER CUBE. */
 	PushActiveSnapshot(GetLatestSnapshot());

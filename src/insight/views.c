@@ -88,10 +88,11 @@ list_cube(ResultRows *rows, const CubeSurvey *survey)
 
 	result_add(rows, ObjectIdGetDatum(cube->oid));
 	result_add_text(rows, cube->design->disabled ? "disabled"
+						  : cube->on_shards		 ? "sharded"
 						  : !built				 ? "unbuilt"
 						  : gap					 ? "partial"
 												 : "ready");
-	result_add_text(rows, gap ? psprintf("the cube %s", gap) : NULL);
+	result_add_text(rows, gap && !cube->on_shards ? psprintf("the cube %s", gap) : NULL);
 	result_add_nullable(rows, ObjectIdGetDatum(cube->tables[0].relid), cube->ntables == 0);
 	result_add_texts(rows, dimensions);
 	result_add_texts(rows, measures);

@@ -37,6 +37,7 @@
 #include "maintain/session.h"
 #include "settings.h"
 #include "source/slicer.h"
+#include "storage/orphans.h"
 
 #define MANY_RETIRED 32
 
@@ -255,6 +256,7 @@ maintain_as_owner(const Cube *cube, void *argument)
 	check_not_writing(cube);
 	plan_check_size(cube);
 	cube = take_snapshot(cube, command->install);
+	orphans_remove();
 
 	Maintenance maintenance = {cube, manifest_read(cube->oid, NULL), {cube}};
 	Manifest *manifest = maintenance.manifest;

@@ -301,11 +301,11 @@ over_rows(Match *match, Aggref *call)
 }
 
 static bool
-could_be_measure(Aggref *call)
+could_be_measure(const Match *match, Aggref *call)
 {
 	Node *inputs = (Node *) list_make2(call->args, call->aggfilter);
 
-	return call_parts(call) != NIL && runs_in_scan(inputs) && !has_parameters(inputs) &&
+	return call_parts(call) != NIL && runs_in_scan(match, inputs) && !has_parameters(inputs) &&
 		   !contain_mutable_functions(inputs);
 }
 
@@ -317,7 +317,7 @@ report_miss(Match *match, Aggref *call, Aggref *wanted)
 		match_miss(match, MISS_CONSTRUCT,
 				   psprintf("%s() without an ORDER BY of its own", get_func_name(call->aggfnoid)),
 				   NULL);
-	else if (could_be_measure(wanted) && !cube_stores(match->cube, wanted))
+	else if (could_be_measure(match, wanted) && !cube_stores(match->cube, wanted))
 		match_miss(match, MISS_MEASURE, NULL, wanted);
 	else
 		return (Node *) over_rows(match, call);

@@ -14,6 +14,8 @@ make_plain_query(const Match *match)
 {
 	Query *plain = model_query(match->cube, match->joins, match->filters);
 
+	/* That chooses the user mappings for shards. */
+	*entry_checked_as(linitial(plain->rtable), plain) = match->checked_as;
 	foreach_ptr(ScanColumn, column, match->columns)
 		if (column->kind != COLUMN_FILTERED)
 			(column->kind == COLUMN_MEASURE ? query_add_output : query_add_key)(

@@ -49,9 +49,10 @@ needs_more_than_star(Node *node, void *context)
 }
 
 bool
-runs_in_scan(Node *expression)
+runs_in_scan(const Match *match, Node *expression)
 {
-	return !needs_more_than_star(expression, NULL);
+	return !needs_more_than_star(expression, NULL) &&
+		   (match->cube->shards == NIL || is_shippable(expression));
 }
 
 Var *
@@ -208,7 +209,9 @@ bind_on_bucket(Binding *binding, Expr *expression)
 	if (key < 0)
 		return NULL;
 	if (binding->place != IN_SCAN)
-		return may_be_guarded(expression) ? NULL : (Node *) bind_key(match, expression);
+		return may_be_guarded(expression) || !runs_in_scan(match, (Node *) expression)
+				   ? NULL
+				   : (Node *) bind_key(match, expression);
 
 	Var *column = bind_stored(match, key, stored_meaning(match->cube, key), COLUMN_FILTERED);
 
@@ -249,17 +252,16 @@ matched_key(const Cube *cube, int table)
 	return cube->keys[cube->tables[table].matched_key].expression;
 }
 
-/* The join key of which the column is the side that the cube lacks, if it has the other as a key.
- */
-static const JoinKey *
+/* The key for the other side of a join that the cube has in place of this column, or -1. */
+static int
 find_twin(const Cube *cube, const Var *column, int *table)
 {
 	for (*table = 1; *table < cube->ntables; (*table)++)
 		foreach_ptr(JoinKey, key, cube->tables[*table].join_keys)
-			if (equal(key->twin, column) && find_dimension(cube, key->used) >= 0 &&
+			if (equal(key->twin, column) &&
 				(column->varno == *table + 1 || list_length(cube->tables[*table].join_keys) == 1))
-				return key;
-	return NULL;
+				return find_dimension(cube, key->used);
+	return -1;
 }
 
 /*
@@ -271,17 +273,17 @@ bind_twin(Match *match, Var *column, ColumnKind kind)
 {
 	const Cube *cube = match->cube;
 	int table;
-	const JoinKey *key = find_twin(cube, column, &table);
+	int key = find_twin(cube, column, &table);
 
-	if (key == NULL)
+	if (key < 0)
 		return NULL;
 	if (column->varno == table + 1 && kind == COLUMN_GROUPED)
 		return bind_computed_key(match, (Expr *) column);
 	if (column->varno == table + 1)
 		return make_choice((Expr *) bind_dimension(match, matched_key(cube, table), kind),
-						   (Expr *) bind_dimension(match, (Expr *) key->used, kind), NULL);
+						   (Expr *) bind_dimension(match, cube->keys[key].expression, kind), NULL);
 	match->header->keys_from_lookups |= 1U << table;
-	return (Expr *) bind_stored(match, find_dimension(cube, key->used), (Expr *) column, kind);
+	return (Expr *) bind_stored(match, key, (Expr *) column, kind);
 }
 
 static Node *
@@ -353,7 +355,7 @@ lacks_column(const Match *match, Var *column, bool joins_lookups)
 	int table;
 
 	return column->varno < FIRST_OTHER_TABLE && find_dimension(match->cube, column) < 0 &&
-		   find_twin(match->cube, column, &table) == NULL && (!joins_lookups || column->varno == 1);
+		   find_twin(match->cube, column, &table) < 0 && (!joins_lookups || column->varno == 1);
 }
 
 typedef struct Trial
@@ -413,7 +415,7 @@ is_worth_a_key(const Match *match, Node *node)
 {
 	return (IsA(node, OpExpr) || IsA(node, ScalarArrayOpExpr) || IsA(node, BoolExpr)) &&
 		   exprType(node) == BOOLOID && count_keys(match) < MAX_CONDITION_KEYS &&
-		   contain_var_clause(node) && runs_in_scan(node) && condition_cannot_fail(node) &&
+		   contain_var_clause(node) && runs_in_scan(match, node) && condition_cannot_fail(node) &&
 		   !must_stay_in_place(node, NULL);
 }
 

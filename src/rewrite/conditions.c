@@ -23,7 +23,7 @@ apply_cube_filters(Match *match)
 	List *known = NIL;
 
 	foreach_ptr(Node, condition, unmet ? match->conditions : NIL)
-		if (runs_in_scan(condition))
+		if (runs_in_scan(match, condition))
 			known = lappend(known, condition);
 	if (unmet != NIL &&
 		!predicate_implied_by(unmet, (List *) eval_const_expressions(NULL, (Node *) known), false))
@@ -33,9 +33,9 @@ apply_cube_filters(Match *match)
 }
 
 static bool
-is_harmless(Node *condition)
+is_harmless(const Match *match, Node *condition)
 {
-	return runs_in_scan(condition) && condition_cannot_fail(condition);
+	return runs_in_scan(match, condition) && condition_cannot_fail(condition);
 }
 
 /* The rows that a materialized CTE rejects never meet the conditions outside it. */
@@ -48,7 +48,7 @@ restore_fences(const Match *match, List *conditions)
 
 	foreach_ptr(Node, condition, conditions)
 	{
-		bool risky = !is_harmless(condition);
+		bool risky = !is_harmless(match, condition);
 
 		result = lappend(result, guards != NIL && !condition_cannot_fail(condition)
 									 ? make_choice(make_ands_explicit(list_copy(guards)),
@@ -142,7 +142,7 @@ bind_filter(Match *match, List *conditions)
 	List *residual = NIL;
 
 	foreach_ptr(Node, condition, conditions)
-		all_in_scan &= runs_in_scan(with_placeholders(match, condition, &trial));
+		all_in_scan &= runs_in_scan(match, with_placeholders(match, condition, &trial));
 	for (int t = 1; t < match->cube->ntables; t++)
 		if ((match->joins.inner >> t) & 1)
 			bound = lappend(
@@ -152,9 +152,10 @@ bind_filter(Match *match, List *conditions)
 	foreach_ptr(Node, condition, conditions)
 	{
 		Node *tried = with_placeholders(match, condition, &trial);
-		bool on_segments = bounds_only_segments(match, (Expr *) tried);
+		bool on_segments =
+			runs_in_scan(match, tried) && bounds_only_segments(match, (Expr *) tried);
 
-		if (!on_segments && !all_in_scan && !is_harmless(tried))
+		if (!on_segments && !all_in_scan && !is_harmless(match, tried))
 		{
 			residual = lappend(residual, condition);
 			continue;

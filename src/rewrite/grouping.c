@@ -99,7 +99,7 @@ bind_group_key(Match *match, Node *key)
 {
 	bool unguarded = match->others == NIL && match->around->quals == NULL && !match->filtered_above;
 	bool in_scan =
-		runs_in_scan(key) && (!match->nullable || follows_nulls(key)) &&
+		runs_in_scan(match, key) && (!match->nullable || follows_nulls(key)) &&
 		(unguarded || condition_cannot_fail(key) || cube_find_key(match->cube, key) >= 0);
 
 	/* The scan groups by image; where equality is looser, PostgreSQL regroups. */
@@ -163,7 +163,7 @@ bind_order(Match *match)
 	if (scanned == NULL || scanned->kind != COLUMN_MEASURE ||
 		!measure_approximates(match->layout, scanned->measure) ||
 		(first->sortop != type->lt_opr && first->sortop != type->gt_opr) ||
-		!runs_in_scan((Node *) limit) || contain_volatile_functions((Node *) limit))
+		!runs_in_scan(match, (Node *) limit) || contain_volatile_functions((Node *) limit))
 		return;
 	match->header->order =
 		(ScanOrder){column->varattno, first->sortop == type->gt_opr, first->nulls_first};

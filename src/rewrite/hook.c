@@ -99,6 +99,9 @@ choose_match(Query *query, Interest interest, List *cubes, Rewrite *rewrite)
 	foreach_oid(oid, cubes)
 	{
 		const Cube *cube = cube_get(oid);
+
+		cube = cube && cube->on_shards ? cube->on_shards : cube;
+
 		int position = cube ? find_fact_table(star, cube) : 0;
 
 		if (cube == NULL || (position == 0 && star->refusal == NULL))

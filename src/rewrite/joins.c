@@ -181,7 +181,7 @@ lower_conditions(Match *match, List *on)
 	List *kept = NIL;
 
 	foreach_ptr(Node, condition, on)
-		if (runs_in_scan(condition))
+		if (runs_in_scan(match, condition))
 			match->conditions = lappend(match->conditions, condition);
 		else
 			kept = lappend(kept, condition);
@@ -245,6 +245,7 @@ match_joins(Match *match, int fact_position)
 
 	if (!reads_whole_table(fact->rte, &match->cube->tables[0]))
 		return match_miss(match, MISS_CONSTRUCT, "TABLESAMPLE or ONLY on the fact table", NULL);
+	match->checked_as = star_checked_as(fact);
 	match->nullable = fact->join != JOIN_INNER || fact->group->nullable;
 	match->varnos = palloc0_array(int, list_length(match->star->tables) + 1);
 	match->varnos[fact_position] = 1;

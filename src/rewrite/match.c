@@ -11,6 +11,9 @@
 
 #include "rewrite/match.h"
 
+/* Their sizes are not known here. */
+#define ROWS_FROM_SHARDS 1000
+
 bool
 match_miss(Match *match, MissKind kind, const char *text, void *node)
 {
@@ -87,6 +90,7 @@ choose_cuboid(Match *match, bool wants_names)
 	match->header->model_identity = cube->model_identity;
 	match->header->joins = match->joins;
 	match->header->partial = match->rolls_up;
+	match->header->sharded = cube->shards != NIL;
 	layout_take_identities(match->layout, cube->layout);
 	match->request.spec = scan_spec_create(match->header, match->columns, match->layout);
 
@@ -98,7 +102,12 @@ choose_cuboid(Match *match, bool wants_names)
 
 	match->gap_kind = reading.kind;
 	match->partial_gap = reading.reason;
-	if (reading.everything)
+	if (reading.on_shards)
+	{
+		match->request.scanned_rows = match->request.output_rows = ROWS_FROM_SHARDS;
+		match->cuboid = "chosen on each shard";
+	}
+	else if (reading.everything)
 		match_miss(match, MISS_GAP, reading.reason, NULL);
 	else
 	{

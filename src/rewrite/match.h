@@ -55,6 +55,7 @@ typedef struct Match
 	/* Set by match_joins() */
 	ModelJoins joins;
 	bool nullable;	  /* an outer join may find no row of the scan */
+	Oid checked_as;	  /* the role of the view that the fact table is read through, if any */
 	int *varnos;	  /* by position in the star */
 	List *twins;	  /* the JoinKeys that have one, of the inner joins */
 	List *others;	  /* the RTEs that stay above the scan */
@@ -102,7 +103,7 @@ extern List *match_fenced_conditions(const Match *match);
 extern Node *match_translate(Match *match, Node *expression);
 
 /* bind.c. Each restates an expression in terms of the scan's columns, adding those it needs. */
-extern bool runs_in_scan(Node *expression);
+extern bool runs_in_scan(const Match *match, Node *expression);
 extern Expr *bind_in_scan(Match *match, Expr *expression);
 extern Expr *bind_key(Match *match, Expr *expression);
 extern Node *bind_row(Match *match, Node *expression);	  /* above the scan, for each of its rows */

@@ -198,7 +198,7 @@ step(Answer *answer)
 		answer->scan = cuboid_scan_regroup(&answer->last, answer->first.totals);
 		answer->netted = true;
 	}
-	else if (answer->base_rows == NULL && reading->reason != NULL)
+	else if (answer->base_rows == NULL && (reading->reason != NULL || reading->on_shards))
 		answer->base_rows =
 			base_rows_begin(answer->request, reading, answer->spec.plain, answer->spec.rosters);
 	else

@@ -16,6 +16,7 @@
 #include "aggregate/formula.h"
 #include "scan/base_ranges.h"
 #include "scan/base_rows.h"
+#include "scan/shard_query.h"
 
 /* Where an accumulator's total (or first input) and its count of inputs are among the outputs. */
 typedef struct TotalColumns
@@ -134,8 +135,11 @@ base_rows_begin(const ReadingRequest *request, const Reading *reading, Query *pl
 		query->jointree->quals =
 			make_and_qual(query->jointree->quals,
 						  (Node *) ranges_condition(request->cube, reading->gaps, reading->cuts));
-	rows->rows = plain_query_collect(plain_query_plan(query), request->parameters,
-									 request->snapshot, &rows->slot);
+	rows->rows =
+		reading->on_shards
+			? shard_query_collect(query, request->parameters, request->snapshot, &rows->slot)
+			: plain_query_collect(plain_query_plan(query), request->parameters, request->snapshot,
+								  &rows->slot);
 	rows->batch_context =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext base rows", ALLOCSET_DEFAULT_SIZES);
 	return rows;

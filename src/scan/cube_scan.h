@@ -56,6 +56,7 @@ typedef struct ScanSpec
 	bool bounds_segments; /* its filter lacks the bounds on the segment column, which is no
 							 dimension */
 	bool partial;		  /* a key may come out more than once, for the query above to regroup */
+	bool sharded;
 	bool
 		repeats; /* a group comes once for each of its rows; the copies have the measures of none */
 	uint32 keys_from_lookups; /* a bit per lookup whose key stands for the foreign key, unjoined */

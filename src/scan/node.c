@@ -186,7 +186,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		state->correlated && (state->opened.reason != NULL || state->spec->bounds_segments);
 	if (!state->correlated)
 		cut_buckets(state);
-	if (state->reading.reason != NULL || state->reopens ||
+	if (state->reading.reason != NULL || state->spec->sharded || state->reopens ||
 		(state->correlated && request->bucket_uses != NIL))
 		hold_base_tables(state);
 }
@@ -260,7 +260,7 @@ begin_answer(CubeScanState *state)
 {
 	List *expressions = state->plan->custom_exprs;
 
-	if (state->reading.everything)
+	if (state->reading.everything && !state->reading.on_shards)
 		state->reading = (Reading){.everything = true, .reason = state->reading.reason};
 	if (state->rosters == NULL)
 	{
@@ -289,7 +289,8 @@ start_scan(CubeScanState *state)
 		reopen_reading(state);
 	if (state->correlated)
 		cut_buckets(state);
-	if (state->reading.everything && plain_query_gives_rows(state->spec))
+	if (state->reading.everything && !state->reading.on_shards &&
+		plain_query_gives_rows(state->spec))
 		run_plain_query(state);
 	else
 		begin_answer(state);
@@ -417,6 +418,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *output)
 		ExplainPropertyText(state->reading.everything ? "Reads Base Tables"
 													  : "Reads Base Tables in Part",
 							psprintf("the cube %s", state->reading.reason), output);
+	if (state->reading.on_shards)
+		ExplainPropertyInteger("Shards", NULL, list_length(state->request.cube->shards), output);
 	if (state->reading.everything)
 		return;
 	ExplainPropertyText(

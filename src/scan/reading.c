@@ -286,6 +286,9 @@ reading_open(const ReadingRequest *request)
 	Choice choice = {request};
 	Coverage coverage = {why_not_now(cube)};
 
+	if (request->spec->sharded)
+		return (Reading){
+			.everything = true, .on_shards = coverage.gap == NULL, .reason = coverage.gap};
 	if (coverage.gap == NULL && cube->problem == NULL &&
 		(cube->model_identity != request->spec->model_identity ||
 		 !find_needs(request, &choice.needs)))

@@ -57,6 +57,7 @@ typedef struct Reading
 
 	/* What comes from the base tables */
 	bool everything;
+	bool on_shards;		/* they have it all, and cubes of their own; there is no reason then */
 	List *gaps;			/* Ranges of the segment column */
 	List *cuts;			/* CutBuckets */
 	const char *reason; /* for the first of these, to follow "the cube"; else NULL */

@@ -23,6 +23,19 @@
 #define PAYLOAD_START MAXALIGN(SizeOfPageHeaderData)
 #define PAYLOAD_SIZE (BLCKSZ - PAYLOAD_START)
 
+static Buffer
+read_page(Store *store, BlockNumber page)
+{
+	ErrorContextCallback callback = {error_context_stack, store_explain_damage, store};
+
+	error_context_stack = &callback;
+
+	Buffer buffer = ReadBuffer(store->relation, page);
+
+	error_context_stack = callback.previous;
+	return buffer;
+}
+
 static Size
 payload_size(Store *store, Page page)
 {
@@ -40,7 +53,7 @@ pages_size(Store *store)
 	if (npages == 0)
 		return 0;
 
-	Buffer buffer = ReadBuffer(store->relation, npages - 1);
+	Buffer buffer = read_page(store, npages - 1);
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 
@@ -68,7 +81,7 @@ append_to_pages(Store *store, const char *data, Size size)
 	{
 		Size offset = address % PAYLOAD_SIZE;
 		Size length = Min(start + size - address, PAYLOAD_SIZE - offset);
-		Buffer buffer = ReadBuffer(store->relation, offset == 0 ? P_NEW : address / PAYLOAD_SIZE);
+		Buffer buffer = read_page(store, offset == 0 ? P_NEW : address / PAYLOAD_SIZE);
 		Page page = BufferGetPage(buffer);
 
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
@@ -94,7 +107,7 @@ read_from_pages(Store *store, uint64 start, Size size, char *data)
 	{
 		Size offset = address % PAYLOAD_SIZE;
 		Size length = Min(start + size - address, PAYLOAD_SIZE - offset);
-		Buffer buffer = ReadBuffer(store->relation, address / PAYLOAD_SIZE);
+		Buffer buffer = read_page(store, address / PAYLOAD_SIZE);
 		Page page = BufferGetPage(buffer);
 
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);

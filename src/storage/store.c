@@ -41,6 +41,34 @@ store_get(Store *store, Extent extent)
 	return data;
 }
 
+/* A segment's name has its cube's OID. */
+static const char *
+cube_of(const Store *store)
+{
+	const char *digits = strpbrk(RelationGetRelationName(store->relation), "0123456789");
+
+	return DatumGetCString(
+		DirectFunctionCall1(regclassout, ObjectIdGetDatum(digits ? atooid(digits) : InvalidOid)));
+}
+
+static int
+hint_at_cure(const char *cube)
+{
+	return errhint("Rebuild it with REFRESH CUBE %s FULL.", cube);
+}
+
+void
+store_explain_damage(void *store)
+{
+	if (geterrcode() != ERRCODE_DATA_CORRUPTED)
+		return;
+
+	const char *cube = cube_of(store);
+
+	errcontext("a segment of cube %s is damaged", cube);
+	hint_at_cure(cube);
+}
+
 void
 store_damaged(const Store *store, const char *what)
 {
@@ -48,12 +76,10 @@ store_damaged(const Store *store, const char *what)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("a temporary file of cubeext is damaged"), errdetail_internal("%s", what));
 
-	const char *segment = RelationGetRelationName(store->relation);
-	const char *digits = strpbrk(segment, "0123456789");
-	Datum cube = ObjectIdGetDatum(digits ? atooid(digits) : InvalidOid);
-	const char *name = DatumGetCString(DirectFunctionCall1(regclassout, cube));
+	const char *cube = cube_of(store);
 
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("segment \"%s\" of cube %s is damaged", segment, name),
-			errdetail_internal("%s", what), errhint("Rebuild it with REFRESH CUBE %s FULL.", name));
+			errmsg("segment \"%s\" of cube %s is damaged", RelationGetRelationName(store->relation),
+				   cube),
+			errdetail_internal("%s", what), hint_at_cure(cube));
 }

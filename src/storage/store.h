@@ -34,6 +34,9 @@ extern void *store_get(Store *store, Extent extent);
 
 /* Unless "sound", raises an error that names the cube and the cure. */
 #define store_check(store, sound, what) (likely(sound) ? (void) 0 : store_damaged(store, what))
+/* An error context callback, for damage that the server finds before we do. */
+extern void store_explain_damage(void *store);
+
 pg_noreturn extern void store_damaged(const Store *store, const char *what);
 
 /* A segment's name is this and its cube's OID, which lets an error name the cube. */

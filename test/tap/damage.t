@@ -9,6 +9,9 @@ use Test::More;
 use CubeNode qw(start_node create_sales answer_is_from);
 
 my $node = start_node('main');
+$node->stop;
+run_log([ 'pg_checksums', '--disable', '-D', $node->data_dir ]);
+$node->start;
 create_sales($node);
 my $base_query = 'SELECT region, segment, gate(id), sum(amount) FROM sales LEFT JOIN cust USING (cust_id) '
   . 'GROUP BY 1, 2, 3 ORDER BY 1, 2, 3';
@@ -44,5 +47,14 @@ like(($node->psql('postgres', $base_query))[2], qr/is[ ]damaged/x, 'a damaged tr
 is($node->safe_psql('postgres', 'SELECT count(*) FROM cubeext.segments'), 1, 'does not break the list of segments');
 $node->safe_psql('postgres', 'REFRESH CUBE c FULL');
 answer_is_from($node, 'cube', 'after the cure');
+
+# With data checksums, the server is the first to notice.
+$node->stop;
+command_ok([ 'pg_checksums', '--enable', '--no-sync', '-D', $node->data_dir ], 'data checksums are on');
+$node->start;
+damage(sub { length($_[0]) / 8192 >> 1 << 13 | 4000 });
+like(($node->psql('postgres', $base_query))[2], qr/invalid[ ]page.*REFRESH[ ]CUBE[ ]c[ ]FULL/sx, 'a page that fails its checksum');
+$node->safe_psql('postgres', 'REFRESH CUBE c FULL');
+answer_is_from($node, 'cube', 'after the cure', query => $base_query);
 
 done_testing();

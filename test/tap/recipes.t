@@ -8,6 +8,9 @@ use Test::More;
 
 use CubeNode qw(start_node answer_is_from);
 
+plan skip_all => 'this server has no pg_cron'
+  unless -f ((run_command([qw(pg_config --sharedir)]))[0] . '/extension/pg_cron.control');
+
 my ($create, $backfill, $schedule, $dbt_model) = slurp_file('docs/freshness.md') =~ /^```sql\n(.*?)^```/gmsx;
 my $by_city = 'SELECT city, sum(amount) FROM orders JOIN stores ON stores.id = store_id GROUP BY 1 ORDER BY 1';
 

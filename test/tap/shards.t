@@ -1,0 +1,119 @@
+#!/usr/bin/perl
+# A fact table sharded with postgres_fdw: each shard has a cube, and the coordinator rolls them up.
+use strict;
+use warnings;
+
+use Test::More;
+
+use CubeNode qw(start_node session);
+
+my $coordinator = start_node('coordinator');
+my %shards = map { $_ => start_node($_) } qw(east west);
+my $columns = 'id integer, cust_id integer, region text, size size, ts timestamptz, rate numeric, amount numeric';
+
+$_->safe_psql('postgres', q{CREATE TYPE size AS ENUM ('small', 'large')}) for $coordinator, values %shards;
+$coordinator->safe_psql('postgres', <<"SQL");
+CREATE EXTENSION postgres_fdw;
+CREATE TABLE cust AS SELECT i AS id, 'segment ' || i % 3 AS segment FROM generate_series(1, 20) i;
+CREATE TABLE sales ($columns) PARTITION BY HASH (id);
+SQL
+my $remainder = 0;
+for my $name (sort keys %shards)
+{
+	my ($host, $port) = ($shards{$name}->host, $shards{$name}->port);
+
+	$shards{$name}->safe_psql('postgres', qq{CREATE TABLE "Rows" ($columns)});
+	$coordinator->safe_psql('postgres', <<"SQL");
+CREATE SERVER $name FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '$host', port '$port', dbname 'postgres');
+CREATE USER MAPPING FOR CURRENT_USER SERVER $name OPTIONS (password_required 'false');
+CREATE FOREIGN TABLE sales_$name PARTITION OF sales FOR VALUES WITH (MODULUS 2, REMAINDER @{[ $remainder++ ]})
+	SERVER $name OPTIONS (table_name 'Rows');
+SQL
+}
+$shards{west}->safe_psql('postgres', 'ALTER TABLE "Rows" RENAME amount TO "net amount"');
+$coordinator->safe_psql('postgres', <<'SQL');
+ALTER FOREIGN TABLE sales_west ALTER amount OPTIONS (column_name 'net amount');
+INSERT INTO sales SELECT i, nullif(i % 25, 0), (ARRAY['north', 'south', 'it''s \', NULL])[1 + i % 4],
+	(enum_range(NULL::size))[1 + i / 7 % 2], timestamptz '2024-03-01 00:00+00' + i * interval '1 hour',
+	(ARRAY[1.0, 1.00, 2])[1 + i % 3], nullif(i % 50, 0) * 0.25
+	FROM generate_series(1, 1000) i;
+SET TimeZone = 'UTC';
+CREATE CUBE c FROM sales JOIN cust ON cust.id = cust_id DIMENSIONS (region, size, rate, segment, date_trunc('hour', ts))
+	MEASURES (stddev(amount), min(amount), count(DISTINCT cust_id));
+SQL
+
+sub ask
+{
+	my ($rewrite, $query) = @_;
+
+	return $coordinator->safe_psql('postgres', "SET cubeext.rewrite = $rewrite; SET TimeZone = 'Asia/Tokyo'; $query");
+}
+
+# The shards get "require" too, so they fail if they read a fact row.
+sub from_cubes
+{
+	my ($name, $query) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(ask('require', $query), ask('off', $query), $name);
+}
+
+my $total = 'SELECT count(*), sum(amount), avg(amount), stddev(amount), min(amount) FROM sales';
+is(ask('on', $total), ask('off', $total), 'shards without cubes aggregate their tables');
+like(ask('on', "EXPLAIN $total"), qr/Shards:[ ]2/x, 'as the plan shows');
+
+for my $name (keys %shards)
+{
+	$shards{$name}->safe_psql('postgres',
+		$coordinator->safe_psql('postgres', "SELECT statement FROM cubeext.shard_statements('c') WHERE server = '$name'"));
+	is($shards{$name}->safe_psql('postgres', 'SELECT state FROM cubeext.cubes'), 'ready', "$name has a cube");
+}
+is($coordinator->safe_psql('postgres', 'SELECT state, size_bytes FROM cubeext.cubes'), 'sharded|0', 'the coordinator stores nothing');
+like(($coordinator->psql('postgres', 'REFRESH CUBE c'))[2], qr/on[ ]its[ ]shards/x, 'and refreshes nothing');
+
+my $joined = 'SELECT segment, size, sum(amount), count(DISTINCT cust_id) FROM sales LEFT JOIN cust ON cust.id = cust_id '
+  . q{WHERE size = 'large' OR segment > 'segment 0' GROUP BY ROLLUP (1, 2) ORDER BY 1, 2, 3};
+from_cubes('a total', $total);
+from_cubes('of no rows', "$total WHERE region = 'east'");
+from_cubes('not by the shard key', q{SELECT region, sum(amount) FROM sales WHERE region <> 'it''s \' GROUP BY 1 ORDER BY 2 DESC LIMIT 1});
+from_cubes('with a lookup that only the coordinator has', $joined);
+from_cubes('equal values that print differently', 'SELECT rate::text, count(*) FROM sales GROUP BY 1 ORDER BY 1');
+from_cubes('in the session\'s time zone', q{SELECT ts::date, sum(amount) FROM sales WHERE ts >= date '2024-04-01' GROUP BY 1 ORDER BY 1});
+from_cubes('with parameters', 'SET plan_cache_mode = force_generic_plan; '
+	  . "PREPARE q AS $total WHERE region = \$1 AND ts < date_trunc('day', now()); EXECUTE q('north'); EXECUTE q(NULL)");
+from_cubes('with its own writes', "BEGIN; INSERT INTO sales (id, amount) VALUES (0, -5), (-1, 9); $total; ROLLBACK");
+from_cubes('through a view, with its owner\'s user mapping',
+	"BEGIN; CREATE VIEW v AS TABLE sales; SET ROLE pg_read_all_data; SELECT sum(amount) FROM v; ROLLBACK");
+$shards{east}->safe_psql('postgres', 'INSERT INTO "Rows" SELECT * FROM "Rows" WHERE id < 99');
+from_cubes('with writes that went straight to a shard', $joined);
+$shards{east}->safe_psql('postgres', 'ALTER CUBE "c_Rows" DISABLE');
+like(($coordinator->psql('postgres', "SET cubeext.rewrite = require; $total"))[2], qr/is[ ]disabled/x, '"require" reaches the shards');
+$shards{east}->safe_psql('postgres', 'ALTER CUBE "c_Rows" ENABLE');
+
+# A view that waits on each shard in turn shows that neither keeps the other from starting.
+for my $name (keys %shards)
+{
+	$shards{$name}->safe_psql('postgres', 'CREATE VIEW gated AS SELECT * FROM "Rows" WHERE (SELECT pg_advisory_xact_lock_shared(1)) IS NOT NULL');
+	$coordinator->safe_psql('postgres', "ALTER FOREIGN TABLE sales_$name OPTIONS (SET table_name 'gated')");
+}
+my @gates = map { session($_, 'SELECT pg_advisory_lock(1)') } values %shards;
+my $reader = session($coordinator, 'SELECT');
+$reader->query_until(qr/started/x, "\\echo started\n$total;\n");
+ok($_->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_locks WHERE NOT granted}), 'a shard works while the other waits')
+  for values %shards;
+$_->quit for @gates, $reader;
+
+$shards{west}->stop;
+my ($status, $rows, $error) = $coordinator->psql('postgres', $total);
+is("$rows|" . ($error =~ /could[ ]not[ ]connect[ ]to[ ]server[ ]"west"/x), '|1', 'a shard that is down is an error');
+
+like(
+	(
+		$coordinator->psql(
+			'postgres', 'ALTER TABLE sales DETACH PARTITION sales_west; '
+			  . 'CREATE TABLE here PARTITION OF sales FOR VALUES WITH (MODULUS 2, REMAINDER 1); '
+			  . q{SELECT cubeext.shard_statements('c')}))[2],
+	qr/both[ ]local[ ]and[ ]foreign/x,
+	'a mixture of partitions is refused');
+
+done_testing();
