@@ -12,10 +12,23 @@ import change_targets
 import extreme_targets
 import measure_targets
 import query_targets
+import scale_targets
 from harness import Workload, ssb_cube
 
 BUILD_TARGETS = ("B1", "B2", "B3", "B4")
-TARGETS = ("Q1", "Q3", "top", "Q6", "W1", "W2", "steady", *BUILD_TARGETS, "overlap", "extremes")
+TARGETS = (
+    "Q1",
+    "Q3",
+    "top",
+    "Q5",
+    "Q6",
+    "W1",
+    "W2",
+    "steady",
+    *BUILD_TARGETS,
+    "overlap",
+    "extremes",
+)
 ROWS_PER_SCALE = 6_000_000
 FORMS = ("public", "typed")
 AT_EACH_SCALE = {
@@ -62,7 +75,9 @@ def main() -> None:
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS, help="for B1 to B4")
     parser.add_argument("--minutes", type=int, default=10, help="of the steady load")
     arguments = parser.parse_args()
-    for target in arguments.targets:
+    if "Q5" in arguments.targets:
+        scale_targets.q5(arguments.folder)
+    for target in (target for target in arguments.targets if target != "Q5"):
         forms = ["public", "shuffled"] if target == "overlap" else ["public"]
         for form in arguments.forms if target in BUILD_TARGETS else forms:
             workload = partial(Workload, folder=arguments.folder, form=form)

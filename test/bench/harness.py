@@ -59,9 +59,9 @@ def report(target: str, text: str, met: bool | None = None) -> None:
 
 
 class Postgres:
-    def __init__(self, database: str) -> None:
+    def __init__(self, database: str, host: str | None = None) -> None:
         self.database = database
-        self.connection = psycopg2.connect(dbname=database)
+        self.connection = psycopg2.connect(dbname=database, host=host)
         self.connection.autocommit = True
         self.cursor = self.connection.cursor()
 

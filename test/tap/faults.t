@@ -36,10 +36,10 @@ sub stray_files
 	my $folder = $node->data_dir;
 	my $database = sql('CHECKPOINT; SELECT oid FROM pg_database WHERE datname = current_database()');
 	my %known = map { $_ => 1 } split /\n/x, sql('SELECT pg_relation_filenode(oid) FROM pg_class');
+	my @unfinished = glob "$folder/base/pgsql_tmp/* $folder/cubeext_unfinished/*";
+	my @strays = (@unfinished, grep { m{/(\d+)\z}x && !$known{$1} && -s } glob "$folder/base/$database/*");
 
-	return (
-		glob("$folder/base/pgsql_tmp/* $folder/cubeext_unfinished/*"),
-		grep { m{/(\d+)\z}x && !$known{$1} && -s } glob "$folder/base/$database/*");
+	return @strays;
 }
 
 sub check_all_is_well
