@@ -9,7 +9,10 @@ OBJS = $(SOURCES:.c=.o)
 PG_CPPFLAGS = -iquote src -include src/compat.h
 PG_CFLAGS = -std=gnu11 -O3 -fno-semantic-interposition -Wno-declaration-after-statement
 SHLIB_LINK = -lzstd -lroaring -lm -Wl,--version-script=src/exports.map
-EXTRA_CLEAN = results built-for
+EXTRA_CLEAN = results built-for dist
+
+DIST_DIR = dist
+DIST_NAME = cubeext-$(shell sed -n 's/^   "version": "\(.*\)",$$/\1/p' META.json)
 
 PG_CONFIG ?= $(firstword $(wildcard /usr/lib/postgresql/15/bin/pg_config) pg_config)
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
@@ -26,9 +29,9 @@ built-for: FORCE
 	@echo '$(VERSION) $(includedir_server)' | cmp -s - $@ || echo '$(VERSION) $(includedir_server)' >$@
 endif
 
-.PHONY: FORCE test test-all test-clients demo bench format lint
+.PHONY: FORCE test test-all test-clients test-packages test-postgres fuzz demo bench deb dist format
 
-test demo bench:
+test test-packages test-postgres fuzz demo bench:
 	scripts/$@ $(ARGS)
 
 test-clients:
@@ -37,5 +40,13 @@ test-clients:
 test-all:
 	for version in 15 16 17 18; do PG_VERSION=$$version scripts/test $(ARGS) || exit; done
 
+deb:
+	scripts/deb $(DIST_DIR)
+
+# The archive for PGXN, of the last commit.
+dist:
+	mkdir -p $(DIST_DIR)
+	git archive --prefix=$(DIST_NAME)/ --output=$(DIST_DIR)/$(DIST_NAME).zip HEAD
+
 format:
-	clang-format -i $(SOURCES) $(HEADER_FILES)
+	clang-format -i $(SOURCES) $(HEADER_FILES) $(wildcard test/fuzz/*.[ch])
