@@ -21,6 +21,12 @@ enum
 	TALLY_MINUS_INFINITY
 };
 
+/* Of numeric's on-disk format. */
+#define HEADER_IS_SHORT 0x8000
+#define HEADER_IS_SPECIAL 0xC000
+#define MAX_NUMERIC_SCALE 0x3FFF
+#define MAX_DIGIT_GROUP 9999
+
 typedef struct Tally
 {
 	int64 scale;
@@ -43,6 +49,44 @@ static Numeric
 finite_sum(const Box *box)
 {
 	return (Numeric) &unbox(box)->tallies[unbox(box)->ntallies];
+}
+
+static bool
+is_finite_numeric(const char *data, Size size)
+{
+	const uint16 *words = (const uint16 *) (data + VARHDRSZ);
+
+	if (size < VARHDRSZ + sizeof(uint16) || !VARATT_IS_4B_U(data) || VARSIZE(data) != size)
+		return false;
+
+	Size count = (size - VARHDRSZ) / sizeof(uint16);
+	Size header_words = words[0] & HEADER_IS_SHORT ? 1 : 2;
+
+	for (Size i = header_words; i < count; i++)
+		if (words[i] > MAX_DIGIT_GROUP)
+			return false;
+	if (header_words == 1)
+		return words[0] < HEADER_IS_SPECIAL;
+
+	/* A long header's weight could put the digits past any scale. */
+	return count >= header_words && (int64) (count - header_words) - (int16) words[1] - 1 <=
+										((words[0] & MAX_NUMERIC_SCALE) + 3) / 4;
+}
+
+/* Any box may have come from disk. */
+static void
+check_rest(const Box *box)
+{
+	const DecimalRest *rest = unbox(box);
+	bool sound = box->size >= sizeof(DecimalRest) &&
+				 (uint64) rest->ntallies <= (box->size - sizeof(DecimalRest)) / sizeof(Tally);
+
+	for (int64 i = 0; sound && i < rest->ntallies; i++)
+		sound = rest->tallies[i].scale >= TALLY_NAN && rest->tallies[i].scale <= MAX_NUMERIC_SCALE;
+	if (!sound || !is_finite_numeric((const char *) finite_sum(box),
+									 box->data + box->size - (const char *) finite_sum(box)))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("a cube has a damaged sum"),
+				errhint("Rebuild it with REFRESH CUBE ... FULL."));
 }
 
 static Box *
@@ -78,6 +122,9 @@ rest_of_value(Datum numeric)
 const Box *
 rest_merge(void *argument, const Box *state, const Box *input)
 {
+	check_rest(state);
+	check_rest(input);
+
 	const Tally *left = unbox(state)->tallies;
 	const Tally *right = unbox(input)->tallies;
 	const Tally *left_end = left + unbox(state)->ntallies;
@@ -108,6 +155,8 @@ rest_merge(void *argument, const Box *state, const Box *input)
 const Box *
 rest_negate(const Box *rest)
 {
+	check_rest(rest);
+
 	Box *negated = make_rest(
 		unbox(rest)->tallies, unbox(rest)->ntallies,
 		DatumGetNumeric(DirectFunctionCall1(numeric_uminus, NumericGetDatum(finite_sum(rest)))));
@@ -122,6 +171,7 @@ rest_count(const Box *rest, int *scale)
 {
 	int64 count = 0;
 
+	check_rest(rest);
 	for (int i = 0; i < unbox(rest)->ntallies; i++)
 	{
 		count += unbox(rest)->tallies[i].count;
@@ -135,6 +185,7 @@ rest_add_to(const Box *rest, Numeric sum, int scale)
 {
 	static const double specials[] = {NAN, INFINITY, -INFINITY};
 
+	check_rest(rest);
 	sum = numeric_add_opt_error(sum, finite_sum(rest), NULL);
 
 	/* Inputs that were taken out may have left zeros after the scale. */

@@ -221,6 +221,15 @@ cubeext_sketch_serialize(PG_FUNCTION_ARGS)
 	PG_RETURN_BYTEA_P(result);
 }
 
+static void
+check_stored(bool sound)
+{
+	if (!sound)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a cube has a damaged approximate distinct count"),
+				errhint("Rebuild it with REFRESH CUBE ... FULL."));
+}
+
 PG_FUNCTION_INFO_V1(cubeext_sketch_deserialize);
 
 /* The result points into the argument, and is only fit for combining. */
@@ -229,11 +238,18 @@ cubeext_sketch_deserialize(PG_FUNCTION_ARGS)
 {
 	bytea *bytes = PG_GETARG_BYTEA_P(0);
 	uint32 *words = (uint32 *) VARDATA(bytes);
+
+	check_stored(VARSIZE(bytes) >= VARHDRSZ + sizeof(uint32) && words[0] >= MIN_PRECISION &&
+				 words[0] <= MAX_PRECISION);
+
 	Size size = VARSIZE(bytes) - VARHDRSZ - sizeof(uint32);
 	Sketch *sketch = copy_of(&((Sketch){NULL, words[0], size / sizeof(uint32), 0, words + 1}));
 
 	if (size == register_count(sketch))
 		sketch->registers = (uint8 *) sketch->entries;
+	else
+		for (uint32 i = 0; i < sketch->count; i++)
+			check_stored(sketch->entries[i] >> RANK_BITS < register_count(sketch));
 	PG_RETURN_POINTER(sketch);
 }
 

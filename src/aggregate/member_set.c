@@ -25,6 +25,13 @@
 #define CONTAINER_BYTES 8
 #define MIN_BITMAP_MEMBERS 32
 
+/* From the specification of Roaring's portable format. */
+#define COOKIE_WITHOUT_RUNS 12346
+#define COOKIE_WITH_RUNS 12347
+#define MIN_CONTAINERS_WITH_OFFSETS 4
+#define MAX_ARRAY_MEMBERS 4096
+#define BITSET_BYTES 8192
+
 /* CRoaring uses malloc, so each bitmap is tied to a memory context. */
 typedef struct HeldBitmap
 {
@@ -67,27 +74,122 @@ hold_nothing(void)
 	return held;
 }
 
-static bool
-is_bitmap(const Box *set)
-{
-	return set->size % 2 == 1;
-}
-
-static void
+pg_noreturn static void
 report_damage(void)
 {
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("a cube has a damaged distinct count"),
 			errhint("Rebuild it with REFRESH CUBE ... FULL."));
 }
 
+static bool
+is_bitmap(const Box *set)
+{
+	if (unlikely(set->size > 0 && set->size < sizeof(uint32)))
+		report_damage();
+	return set->size % 2 == 1;
+}
+
+static const uint8 *
+take(Image *rest, Size size)
+{
+	if (size > rest->size)
+		report_damage();
+	rest->data += size;
+	rest->size -= size;
+	return (const uint8 *) rest->data - size;
+}
+
+static inline uint16
+short_at(const uint8 *bytes, Size i)
+{
+	return bytes[2 * i] | bytes[2 * i + 1] << 8;
+}
+
+static bool
+runs_are_sound(Image *rest, uint32 members)
+{
+	Size nruns = short_at(take(rest, 2), 0);
+	const uint8 *runs = take(rest, 4 * nruns);
+	uint32 end = 0;
+
+	for (Size i = 0; i < nruns; i++)
+	{
+		uint32 start = short_at(runs, 2 * i);
+		uint32 length = short_at(runs, 2 * i + 1) + 1;
+
+		if (start < end)
+			return false;
+		end = start + length;
+		members -= length;
+	}
+	return members == 0 && end <= PG_UINT16_MAX + 1;
+}
+
+vectorized static bool
+array_is_sound(const uint8 *array, uint32 members)
+{
+	uint16 disorder = 0;
+
+	for (Size i = 1; i < members; i++)
+		disorder |= short_at(array, i) <= short_at(array, i - 1);
+	return disorder == 0;
+}
+
+vectorized static bool
+bitset_is_sound(const uint8 *bitset, uint32 members)
+{
+	for (Size at = 0; at < BITSET_BYTES; at += sizeof(uint64))
+	{
+		uint64 word;
+
+		memcpy(&word, bitset + at, sizeof(word));
+		members -= __builtin_popcountll(word);
+	}
+	return members == 0;
+}
+
+/* CRoaring checks only lengths, and overruns its buffers later if the contents are wrong. */
+static void
+check_bitmap(const Box *set)
+{
+	Image rest = {set->data + sizeof(uint32), set->size - sizeof(uint32)};
+	const uint8 *cookie = take(&rest, 4);
+	bool has_runs = short_at(cookie, 0) == COOKIE_WITH_RUNS;
+	const uint8 *stored_count = has_runs ? cookie : take(&rest, 4);
+	Size count = has_runs ? (Size) short_at(cookie, 1) + 1
+						  : short_at(stored_count, 0) | (Size) short_at(stored_count, 1) << 16;
+	const uint8 *is_run = take(&rest, has_runs ? (count + 7) / 8 : 0);
+	const uint8 *headers = take(&rest, 4 * count);
+	bool sound = has_runs || short_at(cookie, 0) == COOKIE_WITHOUT_RUNS;
+	int64 total = 0;
+
+	take(&rest, !has_runs || count >= MIN_CONTAINERS_WITH_OFFSETS ? 4 * count : 0);
+	for (Size i = 0; sound && i < count; i++)
+	{
+		uint32 members = short_at(headers, 2 * i + 1) + 1;
+
+		if (i > 0 && short_at(headers, 2 * i) <= short_at(headers, 2 * i - 2))
+			sound = false;
+		else if (has_runs && (is_run[i / 8] >> i % 8 & 1))
+			sound = runs_are_sound(&rest, members);
+		else if (members <= MAX_ARRAY_MEMBERS)
+			sound = array_is_sound(take(&rest, sizeof(uint16) * members), members);
+		else
+			sound = bitset_is_sound(take(&rest, BITSET_BYTES), members);
+		total += members;
+	}
+	if (!sound || total != member_set_count(set))
+		report_damage();
+}
+
 /* The caller must free or hold it before anything can fail. */
 static roaring_bitmap_t *
 read_bitmap(const Box *set)
 {
-	roaring_bitmap_t *bitmap = set->size < sizeof(uint32)
-								   ? NULL
-								   : roaring_bitmap_portable_deserialize_safe(
-										 set->data + sizeof(uint32), set->size - sizeof(uint32));
+	check_bitmap(set);
+
+	roaring_bitmap_t *bitmap = roaring_bitmap_portable_deserialize_safe(set->data + sizeof(uint32),
+																		set->size - sizeof(uint32));
 
 	if (bitmap == NULL)
 		report_damage();
@@ -407,21 +509,19 @@ read_members(const Box *set)
 {
 	Members read = {NULL, (Size) member_set_count(set)};
 
+	/* The count of a bitmap is not to be trusted before it is read. */
+	HeldBitmap *held = is_bitmap(set) ? hold_nothing() : NULL;
+
+	if (held != NULL)
+		held->bitmap = read_bitmap(set);
 	read.members = palloc_extended(sizeof(uint32) * read.count, MCXT_ALLOC_HUGE);
-	if (!is_bitmap(set))
+	if (held == NULL)
 	{
 		memcpy(read.members, set->data, sizeof(uint32) * read.count);
 		return read;
 	}
-
-	roaring_bitmap_t *bitmap = read_bitmap(set);
-	bool whole = roaring_bitmap_get_cardinality(bitmap) == read.count;
-
-	if (whole)
-		roaring_bitmap_to_uint32_array(bitmap, read.members);
-	roaring_bitmap_free(bitmap);
-	if (!whole)
-		report_damage();
+	roaring_bitmap_to_uint32_array(held->bitmap, read.members);
+	free_bitmap(held);
 	CHECK_FOR_INTERRUPTS();
 	return read;
 }

@@ -107,6 +107,18 @@ typedef struct DictionaryPages
 	const DictionaryPage *last_used;
 } DictionaryPages;
 
+/* A value's readers take its size from its type or its header, and not from the box. */
+static bool
+holds_value(const Box *box, const ValueType *type)
+{
+	if (type->length == -1)
+		return box->size >= VARHDRSZ && VARATT_IS_4B_U(box->data) &&
+			   VARSIZE(box->data) == box->size;
+	if (type->length == -2)
+		return box->size > 0 && box->data[box->size - 1] == '\0';
+	return box->size == (uint64) type->length;
+}
+
 static void
 read_page(const Dictionary *dictionary, uint32 code, DictionaryPage *page)
 {
@@ -129,6 +141,8 @@ read_page(const Dictionary *dictionary, uint32 code, DictionaryPage *page)
 		const Box *box = (const Box *) page->values[i];
 
 		store_check(dictionary->pages->store, box != NULL, "A value is missing.");
+		store_check(dictionary->pages->store, holds_value(box, &dictionary->type),
+					"A value has the wrong size.");
 		page->values[i] = PointerGetDatum(memcpy(space, box->data, box->size));
 		space += MAXALIGN(box->size);
 	}
@@ -164,6 +178,7 @@ dictionary_load(Store *store, const DictionaryRef *ref)
 	for (uint32 code = 0; code < dictionary_size(ref); code += page.count)
 	{
 		read_page(dictionary, code, &page);
+		store_check(store, page.first_code == code, "A value is misplaced.");
 		memcpy(values + code, page.values,
 			   sizeof(Datum) * Min(page.count, dictionary_size(ref) - code));
 	}

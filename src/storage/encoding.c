@@ -311,7 +311,10 @@ open_chunk(Chunk *chunk)
 	if (context == NULL)
 		context = check_context(ZSTD_createDCtx());
 	memcpy(&size, take(chunk, sizeof(size)), sizeof(size));
-	store_check(chunk->store, AllocSizeIsValid((Size) size + READ_SLACK), "A column is too long.");
+	store_check(chunk->store,
+				AllocSizeIsValid((Size) size + READ_SLACK) &&
+					ZSTD_getFrameContentSize(chunk->data, chunk->size) == size,
+				"A column has the wrong size.");
 
 	char *plain = palloc((Size) size + READ_SLACK);
 
