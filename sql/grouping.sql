@@ -55,6 +55,10 @@ SELECT source('SELECT n::text, count(*) FROM loose GROUP BY 1');
 SELECT source('SELECT count(*) FROM loose GROUP BY t');
 SELECT source('SELECT count(*) FROM loose GROUP BY b');
 SELECT source($$SELECT count(*) FROM loose WHERE t = 'A'$$);
+CREATE EXTENSION citext SCHEMA trial;
+CREATE TABLE tags AS SELECT unnest('{red, Red, RED, blue}'::citext[]) AS tag;
+CREATE CUBE t FROM tags DIMENSIONS (tag) MEASURES (count(DISTINCT tag), max(tag)) WITH (cuboids = all);
+SELECT source('SELECT count(*) FROM tags GROUP BY tag'), source('SELECT count(DISTINCT tag), lower(max(tag)) FROM tags');
 
 -- A cube with a WHERE serves the queries that imply it.
 CREATE CUBE w FROM sales WHERE qty > 2 AND amt < 600 DIMENSIONS (cust_id, qty) WITH (cuboids = all);

@@ -50,6 +50,10 @@
 #define MANY_CHANGES 2000
 #define ROUNDS_FOR_FEW_CHANGES 5
 
+/* Looking at cubes that have no changes takes at most one part in this many of the time. */
+#define SURVEY_DUTY 20
+#define MAX_IDLE_MICROSECONDS 2000
+
 #define HOPELESS_CHANGES 100000
 
 /* Shortening a log holds its writers up for a moment, so while they write it must be worth it. */
@@ -296,39 +300,73 @@ yield_like_autovacuum(void)
 	LWLockRelease(ProcArrayLock);
 }
 
+/* Returns whether there is more to do soon. */
+static bool
+keep_up(Oid cube)
+{
+	Round *round = copy_of(&((Round){cube}));
+
+	attempt(install_watches, round);
+	if (round->installing)
+		attempt(rest, round);
+	round->installing = false;
+
+	bool refreshed = attempt(refresh_if_due, round);
+
+	/* After a failed repair, the changes alone may yet be folded in. */
+	if (!refreshed && !attempt(refresh_if_due, round))
+		attempt(rest, round);
+	attempt(drop_retired, round);
+	attempt(vacuum_log, round);
+	MemoryContextSwitchTo(TopMemoryContext);
+	return round->busy;
+}
+
+/* Much quicker than working a cube out from its definition. */
+static bool
+log_has_pages(Oid cube)
+{
+	Oid oid = registry_find_log(cube);
+	Relation log = OidIsValid(oid) && ConditionalLockRelationOid(oid, AccessShareLock)
+					   ? try_table_open(oid, NoLock)
+					   : NULL;
+	bool has_pages = log != NULL && RelationGetNumberOfBlocks(log) > 0;
+
+	if (log != NULL)
+		table_close(log, AccessShareLock);
+	return has_pages;
+}
+
 void
 upkeep_run(void)
 {
-	bool busy = false;
+	bool surveys = launcher_next_survey() <= GetCurrentTimestamp();
+	bool busy = !surveys;
+	int64 idle_time = 0;
+	List *due = NIL;
 
 	worker_begin();
 
 	List *cubes = extension_installed() ? all_cubes() : NIL;
 
+	foreach_oid(cube, cubes)
+		due = surveys || log_has_pages(cube) ? lappend_oid(due, cube) : due;
 	worker_commit();
 	yield_like_autovacuum();
 	set_config_option("client_min_messages", "error", PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_SET,
 					  true, 0, false);
 	pgstat_report_activity(STATE_RUNNING, "cubeext upkeep");
-	foreach_oid(cube, cubes)
+	foreach_oid(cube, due)
 	{
-		Round *round = copy_of(&((Round){cube}));
+		TimestampTz started = GetCurrentTimestamp();
 
-		attempt(install_watches, round);
-		if (round->installing)
-			attempt(rest, round);
-		round->installing = false;
-
-		bool refreshed = attempt(refresh_if_due, round);
-
-		/* After a failed repair, the changes alone may yet be folded in. */
-		if (!refreshed && !attempt(refresh_if_due, round))
-			attempt(rest, round);
-		attempt(drop_retired, round);
-		attempt(vacuum_log, round);
-		busy |= round->busy;
-		MemoryContextSwitchTo(TopMemoryContext);
+		if (keep_up(cube))
+			busy = true;
+		else
+			idle_time += Min(GetCurrentTimestamp() - started, MAX_IDLE_MICROSECONDS);
 	}
+	if (surveys)
+		launcher_set_next_survey(GetCurrentTimestamp() + idle_time * SURVEY_DUTY);
 	if (cubes != NIL)
 		launcher_wake(busy ? setting_refresh_interval
 						   : Max(IDLE_ROUND_MS, setting_refresh_interval));

@@ -48,6 +48,7 @@ typedef struct LauncherShared
 	slock_t lock;
 	Latch *latch;
 	Requests inbox;
+	Request surveys[MAX_REQUESTS]; /* by database, modulo their number */
 } LauncherShared;
 
 static LauncherShared *shared;
@@ -102,6 +103,25 @@ launcher_wake(int delay_ms)
 	SpinLockRelease(&shared->lock);
 	if (latch != NULL)
 		SetLatch(latch);
+}
+
+TimestampTz
+launcher_next_survey(void)
+{
+	SpinLockAcquire(&shared->lock);
+
+	Request survey = shared->surveys[MyDatabaseId % MAX_REQUESTS];
+
+	SpinLockRelease(&shared->lock);
+	return survey.database == MyDatabaseId ? survey.not_before : 0;
+}
+
+void
+launcher_set_next_survey(TimestampTz time)
+{
+	SpinLockAcquire(&shared->lock);
+	shared->surveys[MyDatabaseId % MAX_REQUESTS] = (Request){MyDatabaseId, time};
+	SpinLockRelease(&shared->lock);
 }
 
 /* A worker that finds changes asks for the next round itself, so one call covers a while. */

@@ -5,12 +5,19 @@
 #ifndef CUBEEXT_LAUNCHER_H
 #define CUBEEXT_LAUNCHER_H
 
+#include "datatype/timestamp.h"
+
 extern void launcher_register(void);
 extern Size launcher_shmem_size(void);
 extern void launcher_shmem_init(void);
 
 /* Asks for a worker in this database, after a delay. */
 extern void launcher_wake(int delay_ms);
+
+/* When upkeep in this database should next look at every cube. It may be forgotten, and is then
+ * zero. */
+extern TimestampTz launcher_next_survey(void);
+extern void launcher_set_next_survey(TimestampTz time);
 
 /* Asks for upkeep soon. Cheap enough for every commit. */
 extern void launcher_note_write(void);

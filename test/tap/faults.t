@@ -58,7 +58,10 @@ sub crash
 	my ($pid) = @_;
 	my $from = -s $node->logfile;
 
-	if ($pid && kill 'KILL', $pid)
+	# One that was exiting anyway causes no restart. The log tells, once the server has reaped it.
+	sleep(0.01) while $pid && kill 'KILL', $pid;
+	$node->psql('postgres', 'SELECT');
+	if (slurp_file($node->logfile, $from) =~ /terminated[ ]by[ ]signal[ ]9/x)
 	{
 		$node->wait_for_log(qr/ready[ ]to[ ]accept[ ]connections/x, $from);
 		return;
