@@ -21,22 +21,60 @@
 #include "commands/view.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "catalog/extension.h"
 #include "settings.h"
 
 static ExtensionObjects objects;
-static bool objects_known = false;
+static NameData version;
+static bool version_fits;
+
+/* The above hold while these two are equal. */
+static uint64 invalidations = 1;
+static uint64 found_after = 0;
 
 /* The extension comes and goes with its schema. */
 static void
 forget_objects(Datum argument, int cache, uint32 hash)
 {
-	objects_known = false;
+	invalidations++;
+}
+
+/* pg_extension has no cache whose invalidations would tell. This one also discards cached plans. */
+void
+extension_invalidate(void)
+{
+	CacheInvalidateCatalog(NamespaceRelationId);
+}
+
+char *
+extension_version(Oid extension)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_extension_oid, extension);
+	bool isnull = row == NULL;
+	Datum name =
+		isnull ? 0 : heap_getattr(row, Anum_pg_extension_extversion, catalog->rd_att, &isnull);
+
+	table_close(catalog, AccessShareLock);
+	return isnull ? NULL : TextDatumGetCString(name);
+}
+
+static void
+read_version(void)
+{
+	const char *name = extension_version(objects.extension);
+
+	namestrcpy(&version, name ? name : "");
+	version_fits =
+		strcmp(NameStr(version), EXTENSION_SERIES) == 0 ||
+		strncmp(NameStr(version), EXTENSION_SERIES ".", strlen(EXTENSION_SERIES ".")) == 0;
 }
 
 static Oid
@@ -81,6 +119,7 @@ static void
 find_objects(void)
 {
 	static bool registered = false;
+	uint64 before = invalidations;
 
 	if (!registered)
 		CacheRegisterSyscacheCallback(NAMESPACEOID, forget_objects, (Datum) 0);
@@ -90,6 +129,7 @@ find_objects(void)
 		OidIsValid(objects.schema) ? get_extension_oid(EXTENSION_NAME, true) : InvalidOid;
 	if (OidIsValid(objects.extension))
 	{
+		read_version();
 		objects.manifests = get_relname_relid("manifests", objects.schema);
 		objects.manifest_index = get_relname_relid("manifests_cube", objects.schema);
 		objects.job_catalog = get_relname_relid("job_catalog", objects.schema);
@@ -99,28 +139,50 @@ find_objects(void)
 		objects.watch_type = find_type("watch");
 		objects.scan_function = find_function("cube_scan");
 	}
-	objects_known = true;
+	found_after = before;
+}
+
+bool
+extension_present(void)
+{
+	/* Our script, or pg_upgrade, may be halfway through creating the objects. */
+	if (IsBinaryUpgrade ||
+		(creating_extension && CurrentExtensionObject == get_extension_oid(EXTENSION_NAME, true)))
+		return false;
+	if (found_after != invalidations)
+		find_objects();
+	return OidIsValid(objects.extension);
 }
 
 bool
 extension_installed(void)
 {
-	/* A script, or pg_upgrade, may be halfway through creating the objects. */
-	if (creating_extension || IsBinaryUpgrade)
-		return false;
-	if (!objects_known)
-		find_objects();
-	return OidIsValid(objects.extension);
+	return extension_present() && version_fits;
+}
+
+const ExtensionObjects *
+extension_lasting_objects(void)
+{
+	require_preload();
+	if (!extension_present())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension \"cubeext\" is not installed in this database"),
+				errhint("Run CREATE EXTENSION cubeext."));
+	return &objects;
 }
 
 const ExtensionObjects *
 extension_objects(void)
 {
-	require_preload();
-	if (!extension_installed())
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("extension \"cubeext\" is not installed in this database"),
-				errhint("Run CREATE EXTENSION cubeext."));
+	extension_lasting_objects();
+	if (!version_fits)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"this database has version %s of extension \"cubeext\", and the server has loaded the library of version %s",
+				NameStr(version), EXTENSION_SERIES),
+			errhint(
+				"If the library is newer, run ALTER EXTENSION cubeext UPDATE. Otherwise install a newer one, and restart the server."));
 	return &objects;
 }
 

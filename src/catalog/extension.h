@@ -13,6 +13,9 @@
 
 #define EXTENSION_NAME "cubeext"
 
+/* The library works with the SQL objects of this version, and of those that add a third number. */
+#define EXTENSION_SERIES "0.1"
+
 typedef struct ExtensionObjects
 {
 	Oid extension;
@@ -27,12 +30,26 @@ typedef struct ExtensionObjects
 	Oid scan_function;
 } ExtensionObjects;
 
-/* The library is preloaded for every database; most do not have the extension. */
+/* The library is preloaded for every database; most do not have a version that it works with. */
 extern bool extension_installed(void);
 
 /* Raises an error unless it is installed. */
 extern const ExtensionObjects *extension_objects(void);
+
+/*
+ * The same for any version. Changes to the tables must be noticed also between an upgrade of the
+ * library and ALTER EXTENSION UPDATE, so every version keeps the schema and the capture function.
+ */
+extern bool extension_present(void);
+extern const ExtensionObjects *extension_lasting_objects(void);
+
+/* Makes every session look the objects up again, once this transaction commits. */
+extern void extension_invalidate(void);
+
 extern Oid extension_owner(void);
+
+/* Of any extension; NULL if it is gone. */
+extern char *extension_version(Oid extension);
 
 /* For those that few statements need. */
 extern Oid extension_type(const char *name);

@@ -10,22 +10,19 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "access/transam.h"
 #include "catalog/dependency.h"
-#include "catalog/objectaddress.h"
-#include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "aggregate/transition.h"
 #include "catalog/cube.h"
+#include "catalog/extension.h"
 
 static uint64
 mix_string(uint64 hash, const char *string)
@@ -119,17 +116,7 @@ mix_extension_version(uint64 hash, Oid function)
 						? getExtensionOfObject(ProcedureRelationId, function)
 						: InvalidOid;
 
-	if (!OidIsValid(extension))
-		return hash;
-
-	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
-	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_extension_oid, extension);
-	bool isnull = row == NULL;
-	Datum version =
-		isnull ? 0 : heap_getattr(row, Anum_pg_extension_extversion, catalog->rd_att, &isnull);
-
-	table_close(catalog, AccessShareLock);
-	return mix_string(hash, isnull ? NULL : TextDatumGetCString(version));
+	return OidIsValid(extension) ? mix_string(hash, extension_version(extension)) : hash;
 }
 
 /* Nobody promises that a serialized state stays readable, even by the next minor release. */

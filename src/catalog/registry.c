@@ -225,7 +225,7 @@ registry_create_segment(const Cube *cube, Segment *segment)
 Oid
 registry_find_log(Oid cube)
 {
-	return get_relname_relid(psprintf(LOG_NAME_FORMAT, cube), extension_objects()->schema);
+	return get_relname_relid(psprintf(LOG_NAME_FORMAT, cube), extension_lasting_objects()->schema);
 }
 
 Oid

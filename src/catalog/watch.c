@@ -186,7 +186,7 @@ add_trigger(List *watches, Watch trigger)
 List *
 watches_on(Oid relid, Oid log)
 {
-	Oid function = extension_objects()->capture_function;
+	Oid function = extension_lasting_objects()->capture_function;
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	List *watches = NIL;
 	ScanKeyData key;

@@ -305,6 +305,8 @@ capture_adopt(Oid partition)
 	/* Nor does it show a partition that was attached twice in one transaction. */
 	foreach_oid(leaf, arrivals)
 		capture_break(leaf);
+	if (!extension_installed())
+		return;
 	foreach_oid(ancestor, get_partition_ancestors(partition))
 		foreach_oid(oid, cubes_on_table(ancestor))
 		{

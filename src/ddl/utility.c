@@ -76,7 +76,7 @@ notice_access(ObjectAccessType access, Oid class, Oid object, int column, void *
 		notice_alter(object);
 	if (access != OAT_DROP || class != RelationRelationId || column != 0 ||
 		get_rel_relkind(object) != RELKIND_VIEW ||
-		get_rel_persistence(object) == RELPERSISTENCE_TEMP || !extension_installed())
+		get_rel_persistence(object) == RELPERSISTENCE_TEMP || !extension_present())
 		return;
 
 	const Cube *cube = cube_get(object);
@@ -96,7 +96,7 @@ drop_orphaned_storage(void)
 	list_free(dropped_views);
 	dropped_views = NIL;
 	CommandCounterIncrement();
-	foreach_oid(view, extension_installed() ? views : NIL)
+	foreach_oid(view, extension_present() ? views : NIL)
 	{
 		Oid log = registry_find_log(view);
 
@@ -131,7 +131,7 @@ refuse_refreshing_member(const RefreshMatViewStmt *statement)
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 
 	if (OidIsValid(relid) &&
-		getExtensionOfObject(RelationRelationId, relid) == extension_objects()->extension)
+		getExtensionOfObject(RelationRelationId, relid) == extension_lasting_objects()->extension)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is maintained by cubeext", statement->relation->relname),
 				errhint("Use REFRESH CUBE."));
@@ -180,6 +180,18 @@ after_create_partition(const CreateStmt *statement)
 }
 
 static void
+after_extension_update(const AlterExtensionStmt *statement)
+{
+	if (strcmp(statement->extname, EXTENSION_NAME) != 0)
+		return;
+	extension_invalidate();
+	CommandCounterIncrement();
+
+	/* Workers stay away from a version that does not fit the library. */
+	launcher_wake_at_commit(false);
+}
+
+static void
 process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
 				QueryEnvironment *environment, DestReceiver *destination,
@@ -193,9 +205,9 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 	bool creates_partition =
 		IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL;
 
-	if (IsA(statement, RefreshMatViewStmt) && extension_installed())
+	if (IsA(statement, RefreshMatViewStmt) && extension_present())
 		refuse_refreshing_member((RefreshMatViewStmt *) statement);
-	if (IsA(statement, DropOwnedStmt) && !XactReadOnly && extension_installed())
+	if (IsA(statement, DropOwnedStmt) && !XactReadOnly && extension_present())
 		drop_owned_segments((DropOwnedStmt *) statement);
 
 	PG_TRY();
@@ -213,10 +225,12 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 
 	if (copies)
 		capture_flush();
-	if (creates_partition && extension_installed())
+	if (creates_partition && extension_present())
 		after_create_partition((CreateStmt *) statement);
-	if (alters_table && extension_installed())
+	if (alters_table && extension_present())
 		after_alter_table((AlterTableStmt *) statement, altered.list);
+	if (IsA(statement, AlterExtensionStmt))
+		after_extension_update((AlterExtensionStmt *) statement);
 	if (dropped_views != NIL && IsTransactionState())
 		drop_orphaned_storage();
 }
