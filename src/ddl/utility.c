@@ -125,16 +125,38 @@ drop_owned_segments(const DropOwnedStmt *statement)
 	}
 }
 
+static bool
+is_member_storage(const RangeVar *name)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+
+	return get_rel_relkind(relid) == RELKIND_MATVIEW &&
+		   getExtensionOfObject(RelationRelationId, relid) ==
+			   extension_lasting_objects()->extension;
+}
+
 static void
 refuse_refreshing_member(const RefreshMatViewStmt *statement)
 {
-	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
-
-	if (OidIsValid(relid) &&
-		getExtensionOfObject(RelationRelationId, relid) == extension_lasting_objects()->extension)
+	if (is_member_storage(statement->relation))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is maintained by cubeext", statement->relation->relname),
 				errhint("Use REFRESH CUBE."));
+}
+
+/* pg_dump would write the grants on segments and logs without them, and the restore would fail. */
+static void
+refuse_granting_members(const GrantStmt *statement)
+{
+	if (!statement->is_grant || statement->objtype != OBJECT_TABLE)
+		return;
+	foreach_ptr(Node, object, statement->objects)
+		if (statement->targtype == ACL_TARGET_ALL_IN_SCHEMA
+				? strcmp(strVal(object), EXTENSION_NAME) == 0
+				: is_member_storage(castNode(RangeVar, object)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_GRANT_OPERATION),
+					errmsg("cannot grant privileges on the segments, logs or catalogs of cubeext"),
+					errhint("Queries need none, and anyone can read the views in schema cubeext."));
 }
 
 static void
@@ -207,6 +229,8 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 
 	if (IsA(statement, RefreshMatViewStmt) && extension_present())
 		refuse_refreshing_member((RefreshMatViewStmt *) statement);
+	if (IsA(statement, GrantStmt) && extension_present())
+		refuse_granting_members((GrantStmt *) statement);
 	if (IsA(statement, DropOwnedStmt) && !XactReadOnly && extension_present())
 		drop_owned_segments((DropOwnedStmt *) statement);
 
