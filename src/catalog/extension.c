@@ -15,6 +15,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "commands/matview.h"
@@ -223,6 +224,12 @@ member_relation_create(const char *name, TupleDesc columns, const char *access_m
 	Oid caller;
 	int security;
 
+	/* It would be a member of that extension too. */
+	if (creating_extension)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot create or build a cube in the script of an extension"),
+				errhint("Do it after the script, or queue it with cubeext.submit()."));
+
 	/* No default privileges apply: nobody else may read it. */
 	Oid relid =
 		heap_create_with_catalog(name, objects.schema, tablespace, InvalidOid, InvalidOid,
@@ -246,14 +253,25 @@ member_relation_create(const char *name, TupleDesc columns, const char *access_m
 	return relid;
 }
 
+static void
+leave_extension(Oid catalog, Oid object)
+{
+	deleteDependencyRecordsForClass(catalog, object, ExtensionRelationId, DEPENDENCY_EXTENSION);
+}
+
+/* Dropping a member cascades to the extension, and from 17 pg_upgrade makes the types members. */
 void
 member_relation_drop(Oid relid)
 {
 	ObjectAddress relation = {RelationRelationId, relid, 0};
 
 	AcquireDeletionLock(&relation, 0);
-	deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,
-									DEPENDENCY_EXTENSION);
+
+	Oid row_type = get_rel_type_id(relid);
+
+	leave_extension(RelationRelationId, relid);
+	leave_extension(TypeRelationId, row_type);
+	leave_extension(TypeRelationId, get_array_type(row_type));
 	CommandCounterIncrement();
 	performDeletion(&relation, DROP_CASCADE, PERFORM_DELETION_INTERNAL);
 }

@@ -48,7 +48,6 @@ sub source
 	my ($session, $statement) = @_;
 	my $plan = $session->query_safe("EXPLAIN ANALYZE $statement");
 
-	note $plan;
 	return $plan !~ /Cuboid:/x ? 'tables' : $plan =~ /Base[ ]Tables/xi ? 'both' : 'cube';
 }
 
@@ -62,7 +61,7 @@ sub reads
 	return;
 }
 
-# Returns a session with a cursor, and the rest of its rows.
+# Returns a session with the cursor "rest", and the rows that it should give.
 sub open_cursor
 {
 	my $session = session($standby, "BEGIN ISOLATION LEVEL REPEATABLE READ; DECLARE rest CURSOR FOR $query");
@@ -71,6 +70,7 @@ sub open_cursor
 	return ($session, plain_answer($session));
 }
 
+# Until replay waits for a reader, or a condition holds.
 sub wait_for_conflict
 {
 	my ($otherwise) = @_;
@@ -159,10 +159,11 @@ $primary->safe_psql('postgres', 'REFRESH CUBE c FULL');
 ok($primary->poll_query_until('postgres', $no_leftovers), 'the primary drops the replaced segments');
 ok(wait_for_conflict('false'), 'replay waits for the cursor');
 is($old->query_safe('FETCH ALL rest; CLOSE rest'), $old_rows, 'which has its rows');
+
+# Replay may meet a pruned page before it has dropped them. The answer is the same.
 my $remaining = $primary->safe_psql('postgres', $relations);
 wait_for_conflict("($relations) = '$remaining'");
 is($old->query_safe($query), $old_rows, 'its snapshot does without the segments');
-note source($old, $query);
 $old->quit;
 
 replay('DELETE FROM sales WHERE id < 100');

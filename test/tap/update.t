@@ -141,6 +141,8 @@ SQL
 is($node->psql('postgres', 'CREATE EXTENSION other'), 0, q{another extension's script changes the tables});
 shop_is_from($node, 'postgres', 'cube', 'after it');
 is(sql(q{SELECT count(*) FROM pg_class WHERE relname ~ '^log_\d'}), 2, 'the cube that it dropped leaves no log');
+install('other--1--2.sql', q{SELECT cubeext.execute('REFRESH CUBE shop.totals FULL')});
+like(($node->psql('postgres', q{ALTER EXTENSION other UPDATE TO '2'}))[2], qr/cannot[ ]create[ ]or[ ]build/x, 'but it gets no segments');
 
 $reader->quit;
 sql(q{ALTER EXTENSION cubeext UPDATE TO '0.0'});

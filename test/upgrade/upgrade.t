@@ -51,6 +51,13 @@ run_log(
   or BAIL_OUT(join "\n", 'pg_upgrade failed', map { slurp_file($_) =~ /(ERROR:.*)/gx } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*');
 $new->start;
 
+# From 17, pg_upgrade makes the row types of segments and logs members of the extension, which must outlive them.
+is( $new->safe_psql('dropped', <<'SQL'), '1|0', 'DROP CUBE takes its segments and log, and no more');
+BEGIN;
+SELECT cubeext.execute('DROP CUBE shop.totals, shop.buyers, shop.idle') \gset
+SELECT (SELECT count(*) FROM pg_extension WHERE extname = 'cubeext'), count(*) FROM pg_class WHERE relname ~ '^(segment|log)_\d';
+ROLLBACK;
+SQL
 is($new->safe_psql('postgres', $segments), $segment_rows, 'segments can still be read');
 is($new->psql('postgres', "TABLE cubeext.$_"), 0, "and so can cubeext.$_") for qw(cubes segments cuboids gaps jobs);
 like(($new->psql('postgres', q{SELECT cubeext.verify('shop.totals')}))[2], qr/HINT:.*REFRESH[ ]CUBE/x, 'verify() asks for a refresh');
@@ -69,7 +76,6 @@ shop_is_from($new, 'queued', 'cube', 'after the jobs');
 
 my $definitions = definitions($new, 'dropped');
 $new->safe_psql('dropped', 'DROP CUBE shop.totals, shop.buyers, shop.idle');
-is($new->safe_psql('dropped', q{SELECT count(*) FROM pg_class WHERE relname ~ '^(segment|log)_\d'}), 0, 'DROP CUBE leaves nothing');
 $new->safe_psql('dropped', "SET ROLE keeper;\n$old_definitions\nALTER CUBE shop.idle DISABLE;");
 is(definitions($new, 'dropped'), $definitions, 'the definitions are those of the old server');
 is($new->psql('dropped', 'DROP EXTENSION cubeext CASCADE'), 0, 'DROP EXTENSION');
@@ -83,5 +89,6 @@ shop_carries_on($new, 'unattended', 'cube', 'after upkeep');
 ok( $new->poll_query_until(
 		'unattended', q{SELECT count(*) = (SELECT sum(layers) FROM cubeext.segments) FROM pg_class WHERE relname ~ '^segment_\d'}),
 	'and drops the old segments');
+unlike(slurp_file($new->logfile), qr/upkeep[ ]of[ ]the[ ]cube/x, 'without an error');
 
 done_testing();
