@@ -13,6 +13,7 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "commands/dbcommands.h"
 #include "commands/seclabel.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -201,6 +202,16 @@ after_create_partition(const CreateStmt *statement)
 		capture_adopt(relid);
 }
 
+/* A copy has its template's jobs and pending changes. */
+static void
+after_create_database(const CreatedbStmt *statement)
+{
+	CommandCounterIncrement();
+	foreach_ptr(DefElem, option, statement->options)
+		if (strcmp(option->defname, "template") == 0)
+			launcher_visit_at_commit(get_database_oid(statement->dbname, false));
+}
+
 static void
 after_extension_update(const AlterExtensionStmt *statement)
 {
@@ -253,6 +264,8 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 		after_create_partition((CreateStmt *) statement);
 	if (alters_table && extension_present())
 		after_alter_table((AlterTableStmt *) statement, altered.list);
+	if (IsA(statement, CreatedbStmt))
+		after_create_database((CreatedbStmt *) statement);
 	if (IsA(statement, AlterExtensionStmt))
 		after_extension_update((AlterExtensionStmt *) statement);
 	if (dropped_views != NIL && IsTransactionState())

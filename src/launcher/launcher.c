@@ -4,8 +4,8 @@
  *
  * The jobs themselves are rows in each database. Shared memory only says where
  * to look; when that is lost or overflows, the launcher looks everywhere. A
- * worker does one job, or one round of upkeep, and exits, so no idle one stands in the way of DROP
- *DATABASE.
+ * worker does one job, or one round of upkeep, and exits, so no idle one stands
+ * in the way of DROP DATABASE.
  */
 #include "postgres.h"
 
@@ -21,6 +21,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
@@ -60,6 +61,8 @@ static enum
 	ESSENTIAL_WAKE
 } wake_at_commit = NO_WAKE;
 
+static Oid visit_at_commit = InvalidOid;
+
 extern PGDLLEXPORT void cubeext_launcher_main(Datum argument);
 
 Size
@@ -81,10 +84,10 @@ launcher_shmem_init(void)
 	}
 }
 
-void
-launcher_wake(int delay_ms)
+static void
+request_worker(Oid database, int delay_ms)
 {
-	Request request = {MyDatabaseId, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), delay_ms)};
+	Request request = {database, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), delay_ms)};
 
 	SpinLockAcquire(&shared->lock);
 
@@ -92,7 +95,7 @@ launcher_wake(int delay_ms)
 
 	Request *slot = shared->inbox.requests;
 
-	while (slot < shared->inbox.requests + shared->inbox.count && slot->database != MyDatabaseId)
+	while (slot < shared->inbox.requests + shared->inbox.count && slot->database != database)
 		slot++;
 	if (slot < shared->inbox.requests + shared->inbox.count)
 		slot->not_before = Min(slot->not_before, request.not_before);
@@ -103,6 +106,12 @@ launcher_wake(int delay_ms)
 	SpinLockRelease(&shared->lock);
 	if (latch != NULL)
 		SetLatch(latch);
+}
+
+void
+launcher_wake(int delay_ms)
+{
+	request_worker(MyDatabaseId, delay_ms);
 }
 
 TimestampTz
@@ -146,19 +155,49 @@ end_transaction(XactEvent event, void *argument)
 				errmsg("cannot PREPARE a transaction that has submitted a cube job"));
 	if (event == XACT_EVENT_COMMIT && wake_at_commit != NO_WAKE)
 		launcher_wake(wake_at_commit == ESSENTIAL_WAKE ? 0 : setting_refresh_interval);
+	if (event == XACT_EVENT_COMMIT && OidIsValid(visit_at_commit))
+		request_worker(visit_at_commit, 0);
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	{
 		wake_at_commit = NO_WAKE;
+		visit_at_commit = InvalidOid;
+	}
 }
 
-void
-launcher_wake_at_commit(bool essential)
+static void
+watch_transactions(void)
 {
 	static bool registered = false;
 
 	if (!registered)
 		RegisterXactCallback(end_transaction, NULL);
 	registered = true;
+}
+
+void
+launcher_wake_at_commit(bool essential)
+{
+	watch_transactions();
 	wake_at_commit = Max(wake_at_commit, essential ? ESSENTIAL_WAKE : WAKE);
+}
+
+static bool
+admits_workers(HeapTuple row)
+{
+	Form_pg_database database = (Form_pg_database) GETSTRUCT(row);
+
+	return database->datallowconn && !database->datistemplate &&
+		   !database_is_invalid_form(database);
+}
+
+void
+launcher_visit_at_commit(Oid database)
+{
+	HeapTuple row = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+
+	watch_transactions();
+	if (HeapTupleIsValid(row) && admits_workers(row))
+		visit_at_commit = database;
 }
 
 static BackgroundWorker
@@ -213,13 +252,8 @@ enqueue_all_databases(List *queue)
 	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
 
 	for (HeapTuple tuple; (tuple = heap_getnext(scan, ForwardScanDirection)) != NULL;)
-	{
-		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
-
-		if (database->datallowconn && !database->datistemplate &&
-			!database_is_invalid_form(database))
-			queue = enqueue(queue, (Request){database->oid});
-	}
+		if (admits_workers(tuple))
+			queue = enqueue(queue, (Request){((Form_pg_database) GETSTRUCT(tuple))->oid});
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	CommitTransactionCommand();

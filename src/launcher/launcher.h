@@ -26,4 +26,7 @@ extern void launcher_note_write(void);
  * prepared instead. */
 extern void launcher_wake_at_commit(bool essential);
 
+/* Likewise for a database that this transaction has created, unless workers stay out of it. */
+extern void launcher_visit_at_commit(Oid database);
+
 #endif

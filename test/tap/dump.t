@@ -110,4 +110,17 @@ is($node->safe_psql('wal_log', 'SELECT DISTINCT schemaname FROM pg_publication_t
 	'shop', 'nothing of the extension is published');
 is($node->psql('postgres', 'DROP DATABASE wal_log'), 0, 'DROP DATABASE');
 
+# No worker visits a template after a restart, so its job stays queued, and is copied.
+$node->safe_psql('postgres', 'ALTER DATABASE file_copy IS_TEMPLATE true');
+$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->restart;
+my $job = $node->safe_psql('file_copy', q{SELECT cubeext.submit('REFRESH CUBE shop.totals')});
+$node->append_conf('postgresql.conf', "max_worker_processes = 8\ncubeext.refresh_interval = 20ms\ncubeext.auto_refresh = on");
+$node->restart;
+$node->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type ~ 'cubeext launcher'});
+$node->safe_psql('postgres', 'CREATE DATABASE busy TEMPLATE file_copy');
+ok($node->poll_query_until('busy', "SELECT state = 'succeeded' FROM cubeext.jobs WHERE job = $job"), 'a copy runs its jobs');
+ok($node->poll_query_until('busy', 'SELECT sum(pending_changes) = 0 FROM cubeext.cubes'), 'and is kept up');
+shop_is_from($node, 'busy', 'cube', 'after upkeep');
+
 done_testing();
