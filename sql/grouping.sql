@@ -46,7 +46,6 @@ SELECT source('SELECT qty::text::xid, count(*) FROM sales GROUP BY 1');
 SELECT source('SELECT qty::text::xid, qty * 0.5 half, count(*) FROM sales GROUP BY 1, 2');
 
 -- Equal values with different images group as PostgreSQL groups them.
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE loose (n numeric, t text COLLATE caseless, b bpchar);
 INSERT INTO loose VALUES (1.0, 'a', 'x'), (1.00, 'A', 'x '), (1, 'b', 'y');
 CREATE CUBE l FROM loose DIMENSIONS (n, t, b) WITH (cuboids = all);

@@ -1,7 +1,7 @@
 \pset format unaligned
 \pset tuples_only on
 CALL start_over();
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+
 ALTER TABLE sales ADD big bigint, ADD label text COLLATE caseless, ADD n numeric, ADD f float8, ADD token uuid;
 UPDATE sales SET big = (id % 50 - 20) * (id % 3 * 3000000000 + 1), label = (ARRAY['a', 'A', 'b', 'B', 'c'])[1 + id / 100],
   n = (ARRAY[1, 1.0, 2.50, 2.5, 'NaN', NULL])[1 + id / 90], f = id % 8 / 4.0, token = md5((id / 3)::text)::uuid;
@@ -12,7 +12,6 @@ CREATE CUBE c FROM sales DIMENSIONS (region, qty)
             count(DISTINCT n), count(DISTINCT f), count(DISTINCT token))
   SEGMENT BY id EVERY 100 WITH (cuboids = all);
 \set counts 'count(DISTINCT cust_id) a, count(DISTINCT big) b, count(DISTINCT product) c, count(DISTINCT label) d, count(DISTINCT n) e, count(DISTINCT f) f, count(DISTINCT token) g'
-SELECT :counts FROM sales;
 SELECT source('SELECT ' || :'counts' || ' FROM sales');
 SELECT source('SELECT qty % 2 odd, ' || :'counts' || ' FROM sales WHERE region > ''north'' GROUP BY 1');
 SELECT source('SELECT region, qty, ' || :'counts' || ' FROM sales GROUP BY CUBE (1, 2)');

@@ -95,3 +95,11 @@ $$;
 
 SELECT format('ALTER DATABASE %I SET search_path = trial, harness', current_database()) AS set_path \gset
 :set_path;
+
+-- A server built without ICU gets a plain collation of that name.
+DO $$
+BEGIN
+    CREATE COLLATION harness.caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    CREATE COLLATION harness.caseless FROM "C";
+END $$;

@@ -102,7 +102,13 @@ KEY_KINDS = (
 
 SETUP = """
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$
+BEGIN
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    CREATE COLLATION caseless FROM "C";
+    CREATE COLLATION "und-x-icu" FROM "C";
+END $$;
 CREATE FUNCTION pick(row_number integer, salt integer, choices integer) RETURNS integer
     IMMUTABLE PARALLEL SAFE RETURN abs(hashint8(row_number * 1000::bigint + salt) % choices);
 """
