@@ -1,7 +1,6 @@
 \pset format unaligned
 \pset tuples_only on
 CALL start_over();
-
 ALTER TABLE sales ADD big bigint, ADD label text COLLATE caseless, ADD n numeric, ADD f float8, ADD token uuid;
 UPDATE sales SET big = (id % 50 - 20) * (id % 3 * 3000000000 + 1), label = (ARRAY['a', 'A', 'b', 'B', 'c'])[1 + id / 100],
   n = (ARRAY[1, 1.0, 2.50, 2.5, 'NaN', NULL])[1 + id / 90], f = id % 8 / 4.0, token = md5((id / 3)::text)::uuid;

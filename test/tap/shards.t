@@ -81,6 +81,9 @@ from_cubes('equal values that print differently', 'SELECT rate::text, count(*) F
 from_cubes('in the session\'s time zone', q{SELECT ts::date, sum(amount) FROM sales WHERE ts >= date '2024-04-01' GROUP BY 1 ORDER BY 1});
 from_cubes('with parameters', 'SET plan_cache_mode = force_generic_plan; '
 	  . "PREPARE q AS $total WHERE region = \$1 AND ts < date_trunc('day', now()); EXECUTE q('north'); EXECUTE q(NULL)");
+$coordinator->safe_psql('postgres', q{CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN upper($1); END'});
+from_cubes('with a function that only the coordinator has',
+	q{SELECT shout(region), sum(amount) FROM sales WHERE shout(region) > 'J' GROUP BY 1 ORDER BY 1});
 from_cubes('with its own writes', "BEGIN; INSERT INTO sales (id, amount) VALUES (0, -5), (-1, 9); $total; ROLLBACK");
 from_cubes('through a view, with its owner\'s user mapping',
 	"BEGIN; CREATE VIEW v AS TABLE sales; SET ROLE pg_read_all_data; SELECT sum(amount) FROM v; ROLLBACK");
