@@ -99,10 +99,23 @@ take(Image *rest, Size size)
 	return (const uint8 *) rest->data - size;
 }
 
+static uint32
+take_word(Image *rest)
+{
+	uint32 word;
+
+	memcpy(&word, take(rest, sizeof(word)), sizeof(word));
+	return word;
+}
+
+/* In the machine's byte order, as CRoaring reads it. */
 static inline uint16
 short_at(const uint8 *bytes, Size i)
 {
-	return bytes[2 * i] | bytes[2 * i + 1] << 8;
+	uint16 value;
+
+	memcpy(&value, bytes + sizeof(value) * i, sizeof(value));
+	return value;
 }
 
 static bool
@@ -153,14 +166,12 @@ static void
 check_bitmap(const Box *set)
 {
 	Image rest = {set->data + sizeof(uint32), set->size - sizeof(uint32)};
-	const uint8 *cookie = take(&rest, 4);
-	bool has_runs = short_at(cookie, 0) == COOKIE_WITH_RUNS;
-	const uint8 *stored_count = has_runs ? cookie : take(&rest, 4);
-	Size count = has_runs ? (Size) short_at(cookie, 1) + 1
-						  : short_at(stored_count, 0) | (Size) short_at(stored_count, 1) << 16;
+	uint32 cookie = take_word(&rest);
+	bool has_runs = (uint16) cookie == COOKIE_WITH_RUNS;
+	Size count = has_runs ? (cookie >> 16) + 1 : take_word(&rest);
 	const uint8 *is_run = take(&rest, has_runs ? (count + 7) / 8 : 0);
 	const uint8 *headers = take(&rest, 4 * count);
-	bool sound = has_runs || short_at(cookie, 0) == COOKIE_WITHOUT_RUNS;
+	bool sound = has_runs || cookie == COOKIE_WITHOUT_RUNS;
 	int64 total = 0;
 
 	take(&rest, !has_runs || count >= MIN_CONTAINERS_WITH_OFFSETS ? 4 * count : 0);
