@@ -51,6 +51,7 @@ sub beside_pg_stat_statements
 	sql('CREATE EXTENSION IF NOT EXISTS pg_stat_statements; SELECT pg_stat_statements_reset()');
 	sql("SET cubeext.rewrite = require; $QUERY; $QUERY; SET cubeext.rewrite = off; $QUERY");
 	is(sql($counts), '3|84', "$libraries: one entry counts the query with cubes and without");
+	is(sql($counts =~ s/calls,[ ]rows/plans/rx), 3, 'and each planning of it once');
 
 	my $id = sql($counts =~ s/calls,[ ]rows/queryid/rx);
 	is((sql($identify) =~ $identifier)[0], $id, 'EXPLAIN shows its id');
