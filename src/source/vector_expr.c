@@ -151,6 +151,7 @@ evaluate_row(VectorExpr *expression, int row, bool *isnull)
 {
 	TupleTableSlot *slot = expression->econtext->ecxt_scantuple;
 
+	CHECK_FOR_INTERRUPTS();
 	foreach_ptr(Vector, input, expression->inputs)
 	{
 		slot->tts_values[foreach_current_index(input)] = input->values[row];
@@ -207,13 +208,27 @@ evaluate_distinct(VectorExpr *expression, int rows)
 	}
 }
 
+static bool evaluate_kernel(VectorExpr *expression, int rows);
+
+/* NULL if its kernel gives up. Only the top falls back, or each level would repeat those below. */
+static const Vector *
+evaluate_operand(VectorExpr *operand, int rows)
+{
+	if (operand->left == NULL)
+		return vector_expr_evaluate(operand, rows);
+	return evaluate_kernel(operand, rows) ? &operand->result : NULL;
+}
+
 static bool
 evaluate_kernel(VectorExpr *expression, int rows)
 {
-	const Vector *left = vector_expr_evaluate(expression->left, rows);
-	const Vector *right = expression->right ? vector_expr_evaluate(expression->right, rows) : left;
+	const Vector *left = evaluate_operand(expression->left, rows);
+	const Vector *right =
+		left && expression->right ? evaluate_operand(expression->right, rows) : left;
 	Vector *result = &expression->result;
 
+	if (right == NULL)
+		return false;
 	result->nulls = left->nulls || right->nulls ? expression->nulls : NULL;
 	result->scales = expression->type.oid == NUMERICOID ? expression->scales : NULL;
 	for (int i = 0; result->nulls != NULL && i < rows; i++)
