@@ -224,6 +224,40 @@ after_extension_update(const AlterExtensionStmt *statement)
 	launcher_wake_at_commit(false);
 }
 
+/* A restore sets labels this way; CREATE CUBE does not. */
+static void
+check_label(const ObjectAddress *object, const char *label)
+{
+	if (object->classId != RelationRelationId || object->objectSubId != 0 ||
+		get_rel_relkind(object->objectId) != RELKIND_VIEW ||
+		get_rel_persistence(object->objectId) == RELPERSISTENCE_TEMP || label == NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("the security labels of cubeext are the designs of cubes"),
+				errhint("Use CREATE CUBE, ALTER CUBE and DROP CUBE."));
+
+	Cube *cube = cube_from_query(read_view_query(object->objectId), design_from_label(label));
+
+	/* Otherwise anyone could make cubeext.rewrite = require refuse queries on any table. */
+	if (cube->ntables > 0 && !relation_ownercheck(cube->tables[0].relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(cube->tables[0].relid));
+	cube->oid = object->objectId;
+	cube_announce(cube);
+	CacheInvalidateRelcacheByRelid(cube->oid);
+}
+
+/* A provider that was always there would change what SECURITY LABEL without FOR means. */
+static void
+provide_labels(const SecLabelStmt *statement)
+{
+	static bool registered = false;
+
+	if (registered || statement->provider == NULL ||
+		strcmp(statement->provider, LABEL_PROVIDER) != 0)
+		return;
+	register_label_provider(LABEL_PROVIDER, check_label);
+	registered = true;
+}
+
 static void
 process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
@@ -244,6 +278,8 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 		refuse_granting_members((GrantStmt *) statement);
 	if (IsA(statement, DropOwnedStmt) && !XactReadOnly && extension_present())
 		drop_owned_segments((DropOwnedStmt *) statement);
+	if (IsA(statement, SecLabelStmt))
+		provide_labels((SecLabelStmt *) statement);
 
 	PG_TRY();
 	{
@@ -272,27 +308,6 @@ process_utility(PlannedStmt *wrapper, const char *text, bool read_only_tree,
 		drop_orphaned_storage();
 }
 
-/* A restore sets labels this way; CREATE CUBE does not. */
-static void
-check_label(const ObjectAddress *object, const char *label)
-{
-	if (object->classId != RelationRelationId || object->objectSubId != 0 ||
-		get_rel_relkind(object->objectId) != RELKIND_VIEW ||
-		get_rel_persistence(object->objectId) == RELPERSISTENCE_TEMP || label == NULL)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("the security labels of cubeext are the designs of cubes"),
-				errhint("Use CREATE CUBE, ALTER CUBE and DROP CUBE."));
-
-	Cube *cube = cube_from_query(read_view_query(object->objectId), design_from_label(label));
-
-	/* Otherwise anyone could make cubeext.rewrite = require refuse queries on any table. */
-	if (cube->ntables > 0 && !relation_ownercheck(cube->tables[0].relid, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(cube->tables[0].relid));
-	cube->oid = object->objectId;
-	cube_announce(cube);
-	CacheInvalidateRelcacheByRelid(cube->oid);
-}
-
 void
 utility_hooks_init(void)
 {
@@ -300,5 +315,4 @@ utility_hooks_init(void)
 	ProcessUtility_hook = process_utility;
 	next_access_hook = object_access_hook;
 	object_access_hook = notice_access;
-	register_label_provider(LABEL_PROVIDER, check_label);
 }
