@@ -29,9 +29,9 @@ built-for: FORCE
 	@echo '$(VERSION) $(includedir_server)' | cmp -s - $@ || echo '$(VERSION) $(includedir_server)' >$@
 endif
 
-.PHONY: FORCE test test-all test-clients test-packages test-postgres fuzz demo bench deb dist format
+.PHONY: FORCE test test-all test-clients test-packages test-postgres test-upgrade fuzz demo bench deb dist format
 
-test test-packages test-postgres fuzz demo bench:
+test test-packages test-postgres test-upgrade fuzz demo bench:
 	scripts/$@ $(ARGS)
 
 test-clients:
