@@ -411,15 +411,15 @@ decode_words(Chunk chunk, int rows, int64 *words)
 }
 
 void
-decode_boxes(Chunk chunk, int rows, int64 *boxes)
+decode_boxes(Chunk chunk, int rows, int64 *boxes, StringInfo storage)
 {
 	uint32 sizes[BATCH_ROWS];
 
 	store_check(chunk.store, open_chunk(&chunk) == CHUNK_BOXES, "A column has a bad encoding.");
 	read_frame(&chunk, rows, sizes, false);
+	enlargeStringInfo(storage, (int) (chunk.size + rows * (sizeof(Box) + MAXIMUM_ALIGNOF)));
 
-	char *space =
-		palloc_extended(chunk.size + rows * (sizeof(Box) + MAXIMUM_ALIGNOF), MCXT_ALLOC_HUGE);
+	char *space = storage->data;
 
 	for (int i = 0; i < rows; i++)
 	{

@@ -34,9 +34,9 @@ extern bool encode_lane(StringInfo out, LaneOp op, const int64 *words, int rows)
 /* Compresses the chunk that runs from "start" to the end of the buffer, if that pays. */
 extern void compress_chunk(StringInfo out, int start, Compressor *compressor);
 
-/* These allocate in the current context, boxes included. */
+/* These allocate in the current context. Boxes replace what was in the given storage. */
 extern void decode_codes(Chunk chunk, int rows, uint32 *codes);
 extern void decode_words(Chunk chunk, int rows, int64 *words);
-extern void decode_boxes(Chunk chunk, int rows, int64 *boxes);
+extern void decode_boxes(Chunk chunk, int rows, int64 *boxes, StringInfo storage);
 
 #endif

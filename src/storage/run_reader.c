@@ -36,6 +36,9 @@ struct RunReader
 	Span key_span;
 	Span lane_span;
 	Batch *batch; /* a NULL key is not decoded yet */
+
+	/* By lane. Freeing these with each block would have the kernel fault them in again. */
+	StringInfo *box_storage;
 };
 
 Run *
@@ -99,6 +102,9 @@ run_reader_begin(Store *store, const Run *run, const RunProjection *projection)
 	reader->projection = *projection;
 	reader->entry_size = run_index_entry_size(run->nkeys, run->nlanes);
 	reader->batch = batch_create(shape);
+	reader->box_storage = palloc_array(StringInfo, shape->nlanes);
+	for (int l = 0; l < shape->nlanes; l++)
+		reader->box_storage[l] = shape->lanes[l].op == LANE_BOX ? makeStringInfo() : NULL;
 	reader->key_span = reader->lane_span = (Span){PG_INT32_MAX, -1, NULL};
 	for (int k = 0; k < shape->nkeys; k++)
 		widen_span(reader, &reader->key_span, key_column(reader, k), run->nkeys);
@@ -266,7 +272,7 @@ run_reader_lanes(RunReader *reader)
 		int64 *words = chunk.size > 0 ? palloc_array(int64, batch->rows) : NULL;
 
 		if (words != NULL && shape->lanes[l].op == LANE_BOX)
-			decode_boxes(chunk, batch->rows, words);
+			decode_boxes(chunk, batch->rows, words, reader->box_storage[l]);
 		else if (words != NULL)
 			decode_words(chunk, batch->rows, words);
 		batch->lanes[l] = words;

@@ -179,8 +179,10 @@ fuzz_chunk(void)
 
 	if (kind == 0)
 		decode_codes(chunk, rows, exact_copy(words, sizeof(uint32) * rows));
+	else if (kind == 2)
+		decode_boxes(chunk, rows, words, makeStringInfo());
 	else
-		(kind == 2 ? decode_boxes : decode_words)(chunk, rows, words);
+		decode_words(chunk, rows, words);
 	touch_boxes(kind == 2 ? words : NULL, rows);
 }
 
