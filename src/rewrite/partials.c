@@ -117,17 +117,6 @@ of_copies(MeasureFunction part, Expr *value, Expr *copies)
 					   make_operation(make_cast(term, partial_type(part, value)), "*", copies));
 }
 
-static Expr *
-derive_fixed(Derivation derivation, MeasureFunction part, Expr *argument)
-{
-	if (!is_fixed(derivation,
-				  part == MEASURE_COUNT ? make_null_test(argument, IS_NOT_NULL) : argument))
-		return NULL;
-	return part == MEASURE_MIN || part == MEASURE_MAX
-			   ? argument
-			   : of_copies(part, argument, weight(derivation));
-}
-
 /* Of one row's two parts. */
 static Expr *
 combine_partials(Derivation derivation, MeasureFunction part, Expr *a, Expr *b)
@@ -372,6 +361,13 @@ derive_partial(Derivation derivation, MeasureFunction part, Expr *argument)
 		return count_or(derivation, make_measure_call(MEASURE_COUNT, NULL), 0);
 	if (partial == NULL && cube_find_key(derivation.match->cube, argument) < 0)
 		partial = derive_from_inside(derivation, part, argument);
-	partial = partial ? partial : derive_fixed(derivation, part, argument);
+	if (partial == NULL &&
+		is_fixed(derivation,
+				 part == MEASURE_COUNT ? make_null_test(argument, IS_NOT_NULL) : argument))
+	{
+		if (part == MEASURE_MIN || part == MEASURE_MAX)
+			return argument;
+		partial = of_copies(part, argument, weight(derivation));
+	}
 	return partial ? partial : derive_arithmetic(derivation, part, argument);
 }
