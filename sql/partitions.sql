@@ -51,3 +51,23 @@ ALTER CUBE c MERGE;
 SELECT segments('c');
 SELECT after('TRUNCATE rest');
 SELECT source('SELECT count(*) FROM ONLY events');
+
+-- A cursor that reads the tables has the partitions of its start.
+CREATE TABLE parted (k integer) PARTITION BY LIST (k);
+CREATE TABLE part_one PARTITION OF parted FOR VALUES IN (1);
+CREATE TABLE part_two AS SELECT 2 AS k;
+INSERT INTO parted VALUES (1), (1);
+CREATE CUBE p FROM parted DIMENSIONS (k) MEASURES (max(k + 1));
+CREATE FUNCTION open_parted(name refcursor) RETURNS refcursor LANGUAGE plpgsql AS
+$$ BEGIN OPEN name FOR SELECT count(*), max(k + 1) FROM parted; RETURN name; END $$;
+BEGIN;
+SELECT open_parted('whole');
+DELETE FROM parted;
+INSERT INTO parted VALUES (1);
+SELECT open_parted('attached'), open_parted('detached');
+ALTER TABLE parted ATTACH PARTITION part_two FOR VALUES IN (2);
+FETCH attached;
+ALTER TABLE parted DETACH PARTITION part_one;
+FETCH whole;
+FETCH detached;
+ROLLBACK;

@@ -92,6 +92,7 @@ must_stay(Node *node, void *context)
 			return !is_fixed_for_scan(node) || exprType(node) >= FirstGenbkiObjectId;
 		default:
 			if (exprType(node) >= FirstGenbkiObjectId || names_catalog_objects(exprType(node)) ||
+				exprType(node) == RECORDOID || exprType(node) == RECORDARRAYOID ||
 				has_local_collation(exprCollation(node)) ||
 				has_local_collation(exprInputCollation(node)))
 				return true;

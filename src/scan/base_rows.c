@@ -135,11 +135,11 @@ base_rows_begin(const ReadingRequest *request, const Reading *reading, Query *pl
 		query->jointree->quals =
 			make_and_qual(query->jointree->quals,
 						  (Node *) ranges_condition(request->cube, reading->gaps, reading->cuts));
-	rows->rows =
-		reading->on_shards
-			? shard_query_collect(query, request->parameters, request->snapshot, &rows->slot)
-			: plain_query_collect(plain_query_plan(query), request->parameters, request->snapshot,
-								  &rows->slot);
+	rows->rows = reading->on_shards
+					 ? shard_query_collect(query, request->cube->shards, request->parameters,
+										   request->snapshot, &rows->slot)
+					 : plain_query_collect(plain_query_plan(query), request->parameters,
+										   request->snapshot, &rows->slot);
 	rows->batch_context =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext base rows", ALLOCSET_DEFAULT_SIZES);
 	return rows;

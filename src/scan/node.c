@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/pg_inherits.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
@@ -24,6 +22,7 @@
 
 #include "scan/answer.h"
 #include "scan/cuboid_scan.h"
+#include "scan/held_tables.h"
 #include "settings.h"
 
 typedef struct CubeScanState
@@ -44,7 +43,7 @@ typedef struct CubeScanState
 	Evaluator evaluator;
 	MemoryContext context; /* reset for each rescan */
 	Answer *answer;
-	List *open_tables;
+	HeldTables held;
 
 	/* If the reading is of everything */
 	PlannedStmt *plain_plan;
@@ -75,16 +74,12 @@ calls_denied_function(Node *node, void *context)
 							expression_tree_walker(node, calls_denied_function, context));
 }
 
-/* A cursor may read them much later, and until then they must not be truncated or altered. */
-static void
-hold_base_tables(CubeScanState *state)
+static Query *
+plain_query_as_begun(const CubeScanState *state)
 {
-	foreach_ptr(RangeTblEntry, rte, plain_query(state)->rtable)
-		foreach_oid(table, rte->rtekind == RTE_RELATION
-							   ? find_all_inheritors(rte->relid, AccessShareLock, NULL)
-							   : NIL)
-			if (get_rel_relkind(table) == RELKIND_RELATION)
-				state->open_tables = lappend(state->open_tables, table_open(table, NoLock));
+	return state->reading.reason != NULL || state->spec->sharded
+			   ? held_tables_query(&state->held, plain_query(state))
+			   : plain_query(state);
 }
 
 static ParamListInfo
@@ -188,7 +183,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		cut_buckets(state);
 	if (state->reading.reason != NULL || state->spec->sharded || state->reopens ||
 		(state->correlated && request->bucket_uses != NIL))
-		hold_base_tables(state);
+		state->held = held_tables_take(plain_query(state));
 }
 
 static void
@@ -198,7 +193,7 @@ run_plain_query(CubeScanState *state)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(state->base.ss.ps.state->es_query_cxt);
 
-		state->plain_plan = plain_query_plan(plain_query(state));
+		state->plain_plan = plain_query_plan(plain_query_as_begun(state));
 		MemoryContextSwitchTo(caller);
 	}
 	state->plain_rows = plain_query_collect(state->plain_plan, state->request.parameters,
@@ -269,11 +264,12 @@ begin_answer(CubeScanState *state)
 		state->rosters = rosters_create(state->request.layout, &state->reading);
 		MemoryContextSwitchTo(state->context);
 	}
-	state->answer = answer_begin(
-		&(AnswerSpec){&state->evaluator, state->base.ss.ss_ScanTupleSlot,
-					  list_nth(expressions, EXPRS_FILTERS), list_nth(expressions, EXPRS_KEYS),
-					  plain_query(state), &state->counts, state->rosters, evaluate_limit(state)},
-		&state->request, &state->reading);
+	state->answer =
+		answer_begin(&(AnswerSpec){&state->evaluator, state->base.ss.ss_ScanTupleSlot,
+								   list_nth(expressions, EXPRS_FILTERS),
+								   list_nth(expressions, EXPRS_KEYS), plain_query_as_begun(state),
+								   &state->counts, state->rosters, evaluate_limit(state)},
+					 &state->request, &state->reading);
 }
 
 static void
@@ -390,8 +386,7 @@ end_scan(CustomScanState *node)
 {
 	stop_scan((CubeScanState *) node);
 	reading_close(&((CubeScanState *) node)->opened);
-	foreach_ptr(RelationData, table, ((CubeScanState *) node)->open_tables)
-		table_close(table, NoLock);
+	held_tables_release(&((CubeScanState *) node)->held);
 }
 
 static void

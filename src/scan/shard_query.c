@@ -10,16 +10,19 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/tuptable.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "aggregate/formula.h"
 #include "guarded.h"
 #include "scan/cube_scan.h"
+#include "scan/held_tables.h"
 #include "scan/shard_query.h"
 #include "settings.h"
 
@@ -29,9 +32,10 @@ typedef struct RemoteQuery
 {
 	Oid fact_table;
 	List *outputs;
-	Node *reads;	  /* all its expressions; NULL if it reads no table */
+	Node *reads;	  /* all its expressions; NULL if it reads the table's row of pg_class */
 	const char *head; /* the text before FROM */
 	const char *tail;
+	List *shards;
 	List *rtable;
 } RemoteQuery;
 
@@ -41,13 +45,22 @@ typedef struct Folding
 	PlannerInfo *planner;
 } Folding;
 
+/* A value's text depends on settings, which differ on a shard. */
+static bool
+prints_value(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, CoerceViaIO) || IsA(node, XmlExpr) ||
+							expression_tree_walker(node, prints_value, context));
+}
+
 /* Constants stay as they are written, since a shard's cube knows its dimensions by their spelling.
  */
 static bool
 needs_folding(Node *node)
 {
 	return node != NULL && is_fixed_for_scan(node) &&
-		   (has_parameters(node) || contain_mutable_functions(node) || calls_user_function(node));
+		   (has_parameters(node) || contain_mutable_functions(node) || calls_user_function(node) ||
+			prints_value(node, NULL));
 }
 
 static Node *
@@ -91,7 +104,16 @@ with_values(Query *query, ParamListInfo parameters)
 			   : query;
 }
 
-/* A key's image is its text: SQL cannot spell the operator that a local query groups by. */
+/* SQL cannot spell the operator that a local query groups by. A cast to text drops a bpchar's
+ * blanks. */
+static char *
+deparse_image(Node *key, const char *text)
+{
+	return getBaseType(exprType(key)) == BPCHAROID
+			   ? psprintf("(%s)::text COLLATE \"C\", octet_length(%s)", text, text)
+			   : psprintf("(%s)::text COLLATE \"C\"", text);
+}
+
 static RemoteQuery
 deparse_query(const Query *query)
 {
@@ -109,7 +131,7 @@ deparse_query(const Query *query)
 
 		if (entry->ressortgroupref != 0)
 			appendStringInfo(keys, "%s%s", keys->len > 0 ? ", " : " GROUP BY ",
-							 entry->resjunk ? psprintf("(%s)::text COLLATE \"C\"", text)
+							 entry->resjunk ? deparse_image(expression, text)
 											: psprintf("%d", entry->resno));
 		if (entry->resjunk)
 			continue;
@@ -147,11 +169,14 @@ redirect_scan(ForeignScan *scan, const RemoteQuery *remote)
 {
 	Oid shard = rt_fetch(scan->scan.scanrelid, remote->rtable)->relid;
 	List *columns = NIL;
-	char *statement =
-		remote->reads
-			? psprintf("%s FROM %s%s", remote->head,
-					   shard_from_item(remote->fact_table, shard, remote->reads), remote->tail)
-			: pstrdup(remote->head);
+
+	if (!list_member_oid(remote->shards, shard))
+		report_changed_partitions(remote->fact_table);
+
+	char *table = shard_from_item(remote->fact_table, shard, remote->reads);
+	char *statement = remote->reads ? psprintf("%s FROM %s%s", remote->head, table, remote->tail)
+									: psprintf("%s FROM pg_class WHERE oid = %s::regclass",
+											   remote->head, quote_literal_cstr(table));
 
 	for (int i = 1; i <= list_length(remote->outputs); i++)
 		columns = lappend_int(columns, i);
@@ -181,7 +206,7 @@ redirect(Plan *plan, const RemoteQuery *remote)
 		}
 	}
 	else if (!IsA(plan, Result))
-		elog(ERROR, "a scan of shards has a node of type %d", (int) nodeTag(plan));
+		report_changed_partitions(remote->fact_table);
 	else if (plan->lefttree != NULL)
 		redirect(plan->lefttree, remote);
 	plan->targetlist = output_list(remote, IsA(plan, Append) || plan->lefttree ? OUTER_VAR : 0);
@@ -197,45 +222,68 @@ run_on_shards(const PlannedStmt *scan, RemoteQuery remote, Snapshot snapshot, Tu
 	return plain_query_collect(plan, NULL, snapshot, slot);
 }
 
-/* Until the remote transaction ends. Takes SQL literals. */
-static void
-configure_shards(const PlannedStmt *scan, Snapshot snapshot, const char *zone, const char *rewrite)
+/*
+ * Until the remote transaction ends. Takes SQL literals. Returns false if a
+ * shard has a view or a row policy, whose rows may depend on the time zone.
+ */
+static bool
+configure_shards(const PlannedStmt *scan, RemoteQuery remote, Snapshot snapshot, const char *zone,
+				 const char *rewrite)
 {
-	RemoteQuery remote = {.outputs = list_make1(makeNullConst(TEXTOID, -1, InvalidOid))};
 	TupleTableSlot *slot;
+	bool plain_tables = true;
+	bool isnull;
 
-	remote.head = psprintf(
-		"SELECT set_config('TimeZone', %s, true) || set_config('cubeext.rewrite', %s, true)", zone,
-		rewrite);
-	tuplestore_end(run_on_shards(scan, remote, snapshot, &slot));
+	remote.reads = NULL;
+	remote.outputs = list_make2(makeBoolConst(false, true), makeNullConst(TEXTOID, -1, InvalidOid));
+	remote.head =
+		psprintf("SELECT relkind IN ('r', 'p') AND NOT relrowsecurity, "
+				 "set_config('TimeZone', %s, true) || set_config('cubeext.rewrite', %s, true)",
+				 zone, rewrite);
+
+	Tuplestorestate *rows = run_on_shards(scan, remote, snapshot, &slot);
+
+	while (tuplestore_gettupleslot(rows, true, false, slot))
+		plain_tables &= DatumGetBool(slot_getattr(slot, 1, &isnull));
+	tuplestore_end(rows);
+	return plain_tables;
+}
+
+/* NULL if they would not give what the plain query does. */
+static Tuplestorestate *
+group_on_shards(Query *query, List *shards, Snapshot snapshot, TupleTableSlot **slot)
+{
+	RemoteQuery remote = deparse_query(query);
+	bool require = setting_rewrite == REWRITE_REQUIRE;
+	bool needs_zone = contain_mutable_functions(remote.reads);
+
+	remote.shards = shards;
+	query->targetList = query->groupClause = NIL;
+	query->hasAggs = false;
+
+	const PlannedStmt *scan = plain_query_plan(query);
+
+	if (!require && !needs_zone)
+		return run_on_shards(scan, remote, snapshot, slot);
+
+	/* postgres_fdw keeps its connections in GMT. */
+	const char *zone =
+		needs_zone ? quote_literal_cstr(pg_get_timezone_name(session_timezone)) : "'GMT'";
+	bool plain_tables =
+		configure_shards(scan, remote, snapshot, zone, require ? "'require'" : "NULL");
+	Tuplestorestate *rows =
+		plain_tables || !needs_zone ? run_on_shards(scan, remote, snapshot, slot) : NULL;
+
+	configure_shards(scan, remote, snapshot, "'GMT'", "NULL");
+	return rows;
 }
 
 Tuplestorestate *
-shard_query_collect(Query *query, ParamListInfo parameters, Snapshot snapshot,
+shard_query_collect(Query *query, List *shards, ParamListInfo parameters, Snapshot snapshot,
 					TupleTableSlot **slot)
 {
 	Query *folded = with_values(query, parameters);
+	Tuplestorestate *rows = folded ? group_on_shards(folded, shards, snapshot, slot) : NULL;
 
-	if (folded == NULL)
-		return plain_query_collect(plain_query_plan(query), parameters, snapshot, slot);
-
-	RemoteQuery remote = deparse_query(folded);
-	bool require = setting_rewrite == REWRITE_REQUIRE;
-	bool configures = require || contain_mutable_functions(remote.reads);
-
-	folded->targetList = folded->groupClause = NIL;
-	folded->hasAggs = false;
-
-	const PlannedStmt *scan = plain_query_plan(folded);
-
-	if (configures)
-		configure_shards(scan, snapshot, quote_literal_cstr(pg_get_timezone_name(session_timezone)),
-						 require ? "'require'" : "NULL");
-
-	Tuplestorestate *rows = run_on_shards(scan, remote, snapshot, slot);
-
-	/* As postgres_fdw leaves them. */
-	if (configures)
-		configure_shards(scan, snapshot, "'GMT'", "NULL");
-	return rows;
+	return rows ? rows : plain_query_collect(plain_query_plan(query), parameters, snapshot, slot);
 }

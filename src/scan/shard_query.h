@@ -11,7 +11,7 @@
 #include "utils/tuplestore.h"
 
 /* As plain_query_collect(), but each shard gives its own groups. The query must be shippable. */
-extern Tuplestorestate *shard_query_collect(Query *query, ParamListInfo parameters,
+extern Tuplestorestate *shard_query_collect(Query *query, List *shards, ParamListInfo parameters,
 											Snapshot snapshot, TupleTableSlot **slot);
 
 #endif

@@ -27,6 +27,7 @@
 /* Paths, to be removed when the transaction ends; and only if it commits. */
 static List *own_markers = NIL;
 static List *spent_markers = NIL;
+static List *spent_in = NIL; /* the subtransaction of each */
 
 static void
 end_transaction(XactEvent event, void *argument)
@@ -37,7 +38,19 @@ end_transaction(XactEvent event, void *argument)
 		unlink(strVal(path));
 	foreach_ptr(String, path, event == XACT_EVENT_COMMIT ? spent_markers : NIL)
 		unlink(strVal(path));
-	own_markers = spent_markers = NIL;
+	own_markers = spent_markers = spent_in = NIL;
+}
+
+/* What it would have dropped stays, and so must its markers. */
+static void
+end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && spent_in != NIL &&
+		   (SubTransactionId) llast_int(spent_in) >= id)
+	{
+		spent_markers = list_delete_last(spent_markers);
+		spent_in = list_delete_last(spent_in);
+	}
 }
 
 static void
@@ -47,9 +60,14 @@ remember(List **markers, const char *path)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 	if (!registered)
+	{
 		RegisterXactCallback(end_transaction, NULL);
+		RegisterSubXactCallback(end_subtransaction, NULL);
+	}
 	registered = true;
 	*markers = lappend(*markers, makeString(pstrdup(path)));
+	if (markers == &spent_markers)
+		spent_in = lappend_int(spent_in, (int) GetCurrentSubTransactionId());
 	MemoryContextSwitchTo(caller);
 }
 

@@ -90,6 +90,7 @@ sub interrupt
 
 interrupt('REFRESH CUBE c FULL', 'before publishing', sub { sql('CHECKPOINT'); crash(@_) });
 ok(scalar stray_files(), 'a crash leaves the files of unfinished segments');
+sql('BEGIN; SAVEPOINT s; REFRESH CUBE c; ROLLBACK TO s; COMMIT');
 check_all_is_well('kill -9 in a build');
 interrupt('REFRESH CUBE c', 'after folding', sub { crash() });
 check_all_is_well('an immediate stop in a refresh');

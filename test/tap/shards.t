@@ -106,6 +106,39 @@ ok($_->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_locks WHERE NO
   for values %shards;
 $_->quit for @gates, $reader;
 
+$shards{east}->safe_psql('postgres', <<'SQL');
+CREATE TABLE stored (part integer, padded bpchar, ts timestamptz);
+INSERT INTO stored VALUES (1, 'x', '2024-03-01 20:00+00'), (1, 'x ', '2024-03-02 20:00+00'), (2, 'y', now());
+CREATE VIEW one AS SELECT *, ts::date AS day FROM stored WHERE part = 1;
+CREATE VIEW two AS SELECT *, ts::date AS day FROM stored WHERE part = 2;
+SQL
+$coordinator->safe_psql('postgres', <<'SQL');
+CREATE TABLE odd (part integer, padded bpchar, ts timestamptz, day date) PARTITION BY LIST (part);
+CREATE FOREIGN TABLE one PARTITION OF odd FOR VALUES IN (1) SERVER east;
+CREATE CUBE o FROM odd DIMENSIONS (padded, ts, day);
+SQL
+my %oddities = (
+	'an anonymous row' => 'SELECT row(day, ts), count(*) FROM odd GROUP BY 1 ORDER BY 1',
+	'trailing blanks' => q{SELECT concat(padded, '|') COLLATE "C", count(*) FROM odd GROUP BY 1 ORDER BY 1},
+	'a view that depends on the zone' => q{SELECT day, count(*) FROM odd WHERE ts >= date '2024-01-01' GROUP BY 1 ORDER BY 1},
+	'a constant that settings print' => q{SELECT count(*) FROM odd WHERE padded::text = 'x'::bytea::text});
+for my $name (sort keys %oddities)
+{
+	my $query = "SET bytea_output = escape; $oddities{$name}";
+
+	is(ask('on', $query), ask('off', $query), $name);
+	like(ask('on', "EXPLAIN $oddities{$name}"), qr/CubeScan/x, 'in a scan of the cube');
+}
+
+my $cursor = 'BEGIN; DECLARE k CURSOR FOR SELECT count(*) FROM odd';
+for my $change ('ALTER TABLE odd DETACH PARTITION one', 'CREATE TABLE two PARTITION OF odd FOR VALUES IN (2)',
+	'CREATE FOREIGN TABLE two PARTITION OF odd FOR VALUES IN (2) SERVER east', 'DROP FOREIGN TABLE one')
+{
+	like(($coordinator->psql('postgres', "$cursor; $change; FETCH k"))[2], qr/have[ ]changed|active[ ]queries/x,
+		"a cursor gives no other answer after $change");
+}
+is(ask('on', "$cursor; SET ROLE pg_read_all_data; FETCH k"), 2, 'a cursor keeps the user mapping of its start');
+
 $shards{west}->stop;
 my ($status, $rows, $error) = $coordinator->psql('postgres', $total);
 is("$rows|" . ($error =~ /could[ ]not[ ]connect[ ]to[ ]server[ ]"west"/x), '|1', 'a shard that is down is an error');
