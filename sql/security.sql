@@ -76,3 +76,12 @@ RESET ROLE;
 SET client_min_messages = warning;
 DROP OWNED BY regress_owner, regress_reader CASCADE;
 DROP ROLE regress_owner, regress_reader;
+
+-- A saved plan locks and checks the views that dissolved.
+CALL start_over();
+CREATE CUBE c FROM sales DIMENSIONS (region);
+CREATE VIEW all_sales AS TABLE sales;
+SET cubeext.rewrite = require;
+PREPARE counted AS SELECT count(*) FROM all_sales;
+EXECUTE counted;
+EXECUTE counted;

@@ -417,6 +417,7 @@ flatten_query(Star *star, Query *query, const StarScope *parent, StarGroup *grou
 			RangeTblEntry *relation = entry_move(rte, query, &star->checks);
 
 			relation->rtekind = RTE_RELATION;
+			relation->rellockmode = Max(relation->rellockmode, AccessShareLock);
 			relation->subquery = NULL;
 			relation->tablesample = NULL;
 			relation->lateral = false;

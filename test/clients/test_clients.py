@@ -60,6 +60,9 @@ class PythonClient(unittest.TestCase):
             connection.cursor().execute(f"SET cubeext.rewrite = {rewrite}")
             connection.commit()
 
+    def describe(self, cursor):
+        return cursor.description
+
     def open_cursors(self):
         """The pattern does not match itself, which matters since ODBC makes this a cursor too."""
         cursor = self.cube.cursor()
@@ -74,7 +77,7 @@ class PythonClient(unittest.TestCase):
                     connection.rollback()
                 cursors = [self.run_query(c, query, parameters, **options) for c in self.sessions]
                 heads = [cursor.fetchmany(3) for cursor in cursors]
-                self.assertEqual(*(cursor.description for cursor in cursors))
+                self.assertEqual(*map(self.describe, cursors))
                 midway()
                 actual, expected = (head + list(cursor) for head, cursor in zip(heads, cursors))
                 for cursor in cursors:
@@ -128,6 +131,10 @@ class Psycopg2(PythonClient):
 
 
 class Odbc(PythonClient):
+    def describe(self, cursor):
+        """The driver takes a numeric's size from whichever rows come first."""
+        return [(name, kind) for name, kind, *_ in cursor.description]
+
     def connect(self):
         return pyodbc.connect(
             driver="{PostgreSQL Unicode}",

@@ -61,7 +61,7 @@ for my $sequence (@sequences)
 {
 	is( $node->safe_psql('postgres', "SET cubeext.rewrite = require;\n$sequence"),
 		$node->safe_psql('postgres', "SET cubeext.rewrite = off;\n$sequence"),
-		$sequence =~ /--[ ](.*)/x);
+		($sequence =~ /--[ ](.*)/x)[0]);
 }
 
 done_testing();
