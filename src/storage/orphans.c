@@ -24,37 +24,41 @@
 
 #define MARKER_FOLDER "cubeext_unfinished"
 
-/* Paths, to be removed when the transaction ends; and only if it commits. */
-static List *own_markers = NIL;
-static List *spent_markers = NIL;
-static List *spent_in = NIL; /* the subtransaction of each */
+/* One that this transaction is to remove when it ends. */
+typedef struct Marker
+{
+	char *path;
+	SubTransactionId dropped_in; /* of an orphan, whose marker goes only if that commits */
+} Marker;
+
+static List *markers = NIL;
 
 static void
 end_transaction(XactEvent event, void *argument)
 {
 	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
 		return;
-	foreach_ptr(String, path, own_markers)
-		unlink(strVal(path));
-	foreach_ptr(String, path, event == XACT_EVENT_COMMIT ? spent_markers : NIL)
-		unlink(strVal(path));
-	own_markers = spent_markers = spent_in = NIL;
+	foreach_ptr(Marker, marker, markers)
+		if (event == XACT_EVENT_COMMIT || marker->dropped_in == InvalidSubTransactionId)
+			unlink(marker->path);
+	markers = NIL;
 }
 
 /* What it would have dropped stays, and so must its markers. */
 static void
 end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && spent_in != NIL &&
-		   (SubTransactionId) llast_int(spent_in) >= id)
-	{
-		spent_markers = list_delete_last(spent_markers);
-		spent_in = list_delete_last(spent_in);
-	}
+	ListCell *cell;
+
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	foreach(cell, markers)
+		if (((Marker *) lfirst(cell))->dropped_in >= id)
+			markers = foreach_delete_current(markers, cell);
 }
 
 static void
-remember(List **markers, const char *path)
+remember(const char *path, SubTransactionId dropped_in)
 {
 	static bool registered = false;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -65,10 +69,17 @@ remember(List **markers, const char *path)
 		RegisterSubXactCallback(end_subtransaction, NULL);
 	}
 	registered = true;
-	*markers = lappend(*markers, makeString(pstrdup(path)));
-	if (markers == &spent_markers)
-		spent_in = lappend_int(spent_in, (int) GetCurrentSubTransactionId());
+	markers = lappend(markers, copy_of(&((Marker){pstrdup(path), dropped_in})));
 	MemoryContextSwitchTo(caller);
+}
+
+static bool
+is_remembered(const char *path)
+{
+	foreach_ptr(Marker, marker, markers)
+		if (strcmp(marker->path, path) == 0)
+			return true;
+	return false;
 }
 
 /* NULL if there is no such file. A new relation's file has its OID for a number. */
@@ -97,16 +108,14 @@ orphans_watch(Relation relation)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not create a file in \"%s\": %m", MARKER_FOLDER));
 	CloseTransientFile(marker);
-	remember(&own_markers, path);
+	remember(path, InvalidSubTransactionId);
 }
 
 /* Whoever is creating the relation holds its lock. */
 static void
 remove_if_orphan(char *marker, Oid tablespace, Oid number)
 {
-	if (list_member(own_markers, makeString(marker)) ||
-		list_member(spent_markers, makeString(marker)) ||
-		!ConditionalLockRelationOid(number, AccessShareLock))
+	if (is_remembered(marker) || !ConditionalLockRelationOid(number, AccessShareLock))
 		return;
 
 	const char *expected = marker_path(tablespace, number);
@@ -122,7 +131,7 @@ remove_if_orphan(char *marker, Oid tablespace, Oid number)
 		RelationGetLocator(&orphan) = (RelFileLocator){tablespace, MyDatabaseId, number};
 		GetCurrentTransactionId();
 		RelationDropStorage(&orphan);
-		remember(&spent_markers, marker);
+		remember(marker, GetCurrentSubTransactionId());
 	}
 	UnlockRelationOid(number, AccessShareLock);
 }
