@@ -42,19 +42,36 @@ const int64 powers_of_ten[] = {
 	INT64CONST(1000000000000000000),
 };
 
+/* What a group counts for, from three places past the last one. */
+static const int64 place_values[2 * USUAL_GROUPS] = {0, 0, 0, 1, 10000, 100000000};
+
 /*
- * Exact division by 10, 100 and 1000 is a shift, and a product with the inverse of
- * a power of five.
+ * Products with ten to the powers from -3 up, without a branch. Exact division is
+ * a shift, and a product with the inverse of a power of five.
  */
-static const uint64 inverse_powers_of_five[DIGITS_PER_GROUP] = {
-	1,
-	UINT64CONST(0xCCCCCCCCCCCCCCCD),
-	UINT64CONST(0x8F5C28F5C28F5C29),
-	UINT64CONST(0x1CAC083126E978D5),
+typedef struct Scaling
+{
+	int shift;
+	uint64 factor;
+} Scaling;
+
+#define LOWEST_EXPONENT (-3)
+
+static const Scaling usual_scalings[] = {
+	{3, UINT64CONST(0x1CAC083126E978D5)},
+	{2, UINT64CONST(0x8F5C28F5C28F5C29)},
+	{1, UINT64CONST(0xCCCCCCCCCCCCCCCD)},
+	{0, 1},
+	{0, 10},
+	{0, 100},
+	{0, 1000},
+	{0, 10000},
+	{0, 100000},
+	{0, 1000000},
 };
 
 static inline int64
-digit_group(const char *groups, int number)
+digit_group(const char *groups, uint32 number)
 {
 	int16 group;
 
@@ -62,12 +79,37 @@ digit_group(const char *groups, int number)
 	return group;
 }
 
+static inline int64
+scale_usual(int64 value, int exponent)
+{
+	const Scaling *scaling = &usual_scalings[exponent - LOWEST_EXPONENT];
+
+	return (int64) (((uint64) value >> scaling->shift) * scaling->factor);
+}
+
+/* Negative if it is too large. */
+static pg_noinline int64
+read_any_magnitude(const char *groups, int ngroups, int exponent)
+{
+	int64 value = 0;
+
+	if (exponent < LOWEST_EXPONENT || exponent >= (int) lengthof(powers_of_ten))
+		return -1;
+	for (int i = 1; i <= ngroups; i++)
+		if (pg_mul_s64_overflow(value, 10000, &value) ||
+			pg_add_s64_overflow(value, digit_group(groups, i), &value))
+			return -1;
+	if (exponent < 0)
+		return scale_usual(value, exponent);
+	return pg_mul_s64_overflow(value, powers_of_ten[exponent], &value) ? -1 : value;
+}
+
 static pg_attribute_always_inline bool
 read_decimal(Datum numeric, int64 *mantissa, int *scale)
 {
 	static const ValueType varlena = {.length = -1};
 	Image image = value_image(&varlena, numeric);
-	int ngroups = (int) (image.size / sizeof(int16)) - 1;
+	uint32 ngroups = image.size / sizeof(int16) - 1;
 	int header = (uint16) digit_group(image.data, 0);
 	int64 value = 0;
 
@@ -75,35 +117,22 @@ read_decimal(Datum numeric, int64 *mantissa, int *scale)
 	if (unlikely((header & HEADER_FORMAT_MASK) != HEADER_SHORT || *scale > MAX_DECIMAL_SCALE))
 		return false;
 
-	/*
-	 * The number of groups is hard to predict, so three are read as if there, and
-	 * those that are not count for nothing.
-	 */
-	for (int i = 1; i <= USUAL_GROUPS; i++)
-	{
-		int number = ngroups - USUAL_GROUPS + i;
-
-		value = value * 10000 + (digit_group(image.data, Max(number, 0)) & -(int64) (number > 0));
-	}
-	for (int i = ngroups - USUAL_GROUPS; unlikely(i > 0); i--)
-	{
-		int64 term;
-
-		if ((ngroups - i) * DIGITS_PER_GROUP >= (int) lengthof(powers_of_ten) ||
-			pg_mul_s64_overflow(digit_group(image.data, i),
-								powers_of_ten[(ngroups - i) * DIGITS_PER_GROUP], &term) ||
-			pg_add_s64_overflow(value, term, &value))
-			return false;
-	}
-
 	/* Below zero, the exponent counts the zeros that pad the last group. */
 	int weight = (header & 0x3F) - (header & 0x40);
-	int exponent = *scale + DIGITS_PER_GROUP * (weight + 1 - ngroups);
-	int padding = Min(Max(-exponent, 0), DIGITS_PER_GROUP - 1);
+	int exponent = *scale + DIGITS_PER_GROUP * (weight + 1 - (int) ngroups);
 
-	value = (int64) (((uint64) value >> padding) * inverse_powers_of_five[padding]);
-	if (unlikely(exponent >= (int) lengthof(powers_of_ten) ||
-				 pg_mul_s64_overflow(value, powers_of_ten[Max(exponent, 0)], &value)))
+	if (likely(ngroups <= USUAL_GROUPS &&
+			   (uint32) (exponent - LOWEST_EXPONENT) < lengthof(usual_scalings)))
+	{
+		const int64 *places = &place_values[ngroups];
+
+		/* The number of groups is hard to predict, so three are read as if there. */
+		value = digit_group(image.data, Min(ngroups, 1)) * places[2] +
+				digit_group(image.data, Min(ngroups, 2)) * places[1] +
+				digit_group(image.data, ngroups) * places[0];
+		value = scale_usual(value, exponent);
+	}
+	else if ((value = read_any_magnitude(image.data, (int) ngroups, exponent)) < 0)
 		return false;
 	*mantissa = (header & HEADER_NEGATIVE) ? -value : value;
 	return true;

@@ -110,7 +110,7 @@ grow(Interner *interner)
 			at = (at + 1) & (slot_count(interner) - 1);
 		interner->slots[at] = old[i];
 	}
-	pfree(old);
+	large_table_free(old);
 }
 
 static uint32

@@ -8,12 +8,18 @@
 
 #include "aggregate/large_table.h"
 
+#define CACHE_LINE 64
 #define HUGE_PAGE_SIZE ((Size) 2 * 1024 * 1024)
 
 void *
 large_table_allocate(MemoryContext context, Size size)
 {
-	char *table = MemoryContextAllocHuge(context, size);
+	char *chunk = MemoryContextAllocHuge(context, size + CACHE_LINE);
+
+	/* A slot across two lines would miss the cache even after its prefetch. */
+	char *table = (char *) TYPEALIGN(CACHE_LINE, chunk + sizeof(chunk));
+
+	((char **) table)[-1] = chunk;
 
 #ifdef MADV_HUGEPAGE
 	char *first = (char *) TYPEALIGN(HUGE_PAGE_SIZE, table);
@@ -22,4 +28,10 @@ large_table_allocate(MemoryContext context, Size size)
 		(void) madvise(first, TYPEALIGN_DOWN(HUGE_PAGE_SIZE, table + size - first), MADV_HUGEPAGE);
 #endif
 	return memset(table, 0, size);
+}
+
+void
+large_table_free(void *table)
+{
+	pfree(((char **) table)[-1]);
 }

@@ -7,5 +7,6 @@
 
 /* Zeroed, and of any size. */
 extern void *large_table_allocate(MemoryContext context, Size size);
+extern void large_table_free(void *table);
 
 #endif

@@ -15,7 +15,7 @@
 
 #define ARRAY_CELLS_PER_KEY 6
 #define SMALL_ARRAY_CELLS 65536
-#define PREFETCH_DISTANCE 16
+#define USUAL_KEY_BYTES 32
 #define FIRST_HASH 1
 #define FULL_LOAD 0.8
 #define SPARSE_LOAD 0.4
@@ -286,10 +286,10 @@ grow(JoinIndex *index)
 			position++;
 		memcpy(slot_at(index, position), slot, index->slot_size);
 	}
-	pfree(old);
+	large_table_free(old);
 }
 
-/* Collisions cost mispredicted branches, so a table stays sparse while memory is plenty. */
+/* Collisions cost time, so a table stays sparse while memory is plenty. */
 static bool
 is_crowded(const JoinIndex *index)
 {
@@ -317,6 +317,14 @@ fill_slot(JoinIndex *index, uint64 *slot, const JoinBatch *keys, int row)
 	index->count++;
 	if (is_crowded(index))
 		grow(index);
+}
+
+static void
+hash_and_prefetch(const JoinIndex *index, const JoinBatch *keys, uint64 *hashes)
+{
+	join_index_hash(index, keys, hashes);
+	for (int i = 0; i < keys->rows; i++)
+		__builtin_prefetch(slot_at(index, hashes[i] >> (64 - index->slot_bits)));
 }
 
 /* Which of two entries for one key stays; zero if they clash. */
@@ -352,7 +360,7 @@ join_index_insert(JoinIndex *index, const JoinBatch *keys, const uint32 *entries
 		}
 		return -1;
 	}
-	join_index_hash(index, keys, hashes);
+	hash_and_prefetch(index, keys, hashes);
 	for (int i = 0; i < keys->rows; i++)
 	{
 		uint64 *slot = find_slot(index, keys, i, hashes[i]);
@@ -386,58 +394,104 @@ probe_cells(const JoinIndex *index, const Vector *keys, int rows, uint32 *restri
 		entries[i] = keys->nulls[i] ? 0 : entries[i];
 }
 
+/*
+ * Finds for each row the first slot that is free or has its hash. The rows that
+ * must go on wait for the next round, since a branch could not be predicted.
+ */
+static void
+find_candidates(const JoinIndex *index, uint64 *hashes, int rows, const uint64 **restrict found)
+{
+	int shift = 64 - index->slot_bits;
+	uint16 waiting[BATCH_ROWS];
+
+	for (int i = 0; i < rows; i++)
+		waiting[i] = i;
+	for (uint64 step = 0; rows > 0; step++)
+	{
+		int still_waiting = 0;
+
+		for (int w = 0; w < rows; w++)
+		{
+			int i = waiting[w];
+			const uint64 *slot = slot_at(index, (hashes[i] >> shift) + step);
+
+			found[i] = slot;
+			waiting[still_waiting] = i;
+			still_waiting += (*slot != 0) & ((*slot ^ hashes[i]) > PG_UINT32_MAX);
+		}
+		rows = still_waiting;
+	}
+}
+
 /* The usual text key: one column, and short enough to be inline. False if some are not. */
 static bool
-probe_short_strings(const JoinIndex *index, const Vector *keys, int rows, uint32 *restrict entries)
+probe_short_strings(const JoinIndex *index, const JoinBatch *keys, uint32 *restrict entries)
 {
+	const Datum *values = keys->columns[0]->values;
 	const uint64 *slots = (const uint64 *) index->slots;
-	uint64 mask = (UINT64CONST(1) << index->slot_bits) - 1;
 	int shift = 64 - index->slot_bits;
+	int rows = keys->rows;
 	uint64 words[BATCH_ROWS];
-	uint64 homes[BATCH_ROWS];
+	uint64 hashes[BATCH_ROWS];
+	const uint64 *found[BATCH_ROWS];
 
 	for (int i = 0; i < rows; i++)
 	{
-		const char *key = DatumGetPointer(keys->values[i]);
+		const char *key = DatumGetPointer(values[i]);
 
 		if (unlikely(!VARATT_IS_1B(key) || VARSIZE_1B(key) - 1U > MAX_INLINE_BYTES))
 			return false;
 		words[i] = inline_image((Image){VARDATA_1B(key), VARSIZE_1B(key) - 1});
-		homes[i] = mix_key(FIRST_HASH, words[i]) >> shift;
-		__builtin_prefetch(&slots[2 * homes[i]]);
+		hashes[i] = mix_key(FIRST_HASH, words[i]);
+		__builtin_prefetch(&slots[2 * (hashes[i] >> shift)]);
 	}
+	find_candidates(index, hashes, rows, found);
 	for (int i = 0; i < rows; i++)
 	{
-		uint64 position = homes[i];
+		const uint64 *slot = found[i];
 
-		while (slots[2 * position + 1] != words[i] && slots[2 * position] != 0)
-			position = (position + 1) & mask;
-		entries[i] = (uint32) slots[2 * position] & ~WEAK_ENTRY;
+		if (unlikely(slot[1] != words[i] && slot[0] != 0))
+			slot = find_slot(index, keys, i, hashes[i]);
+		entries[i] = (uint32) *slot & ~WEAK_ENTRY;
 	}
 	return true;
+}
+
+static void
+probe_slots(const JoinIndex *index, const JoinBatch *keys, uint32 *restrict entries)
+{
+	uint64 hashes[BATCH_ROWS];
+	const uint64 *found[BATCH_ROWS];
+
+	hash_and_prefetch(index, keys, hashes);
+	find_candidates(index, hashes, keys->rows, found);
+
+	/* The copies of the keys miss the cache too. */
+	for (int c = 0; c < index->ncolumns; c++)
+		for (int i = 0; !index->columns[c].own_type.by_value && i < keys->rows; i++)
+			if (!is_inline(&index->columns[c], found[i][1 + c]))
+			{
+				__builtin_prefetch(DatumGetPointer(found[i][1 + c]));
+				__builtin_prefetch(DatumGetPointer(found[i][1 + c]) + USUAL_KEY_BYTES);
+			}
+	for (int i = 0; i < keys->rows; i++)
+	{
+		const uint64 *slot = found[i];
+
+		if (hashes[i] != 0 && *slot != 0 && unlikely(!keys_equal(index, slot + 1, keys, i)))
+			slot = find_slot(index, keys, i, hashes[i]);
+		entries[i] = hashes[i] == 0 ? 0 : (uint32) *slot & ~WEAK_ENTRY;
+	}
 }
 
 void
 join_index_probe(const JoinIndex *index, const JoinBatch *keys, uint32 *entries)
 {
-	uint64 hashes[BATCH_ROWS];
+	bool is_one_string = index->ncolumns == 1 && index->columns[0].by_image &&
+						 index->columns[0].own_type.length == -1 && keys->columns[0]->nulls == NULL;
 
 	if (index->cells != NULL)
-	{
 		probe_cells(index, keys->columns[0], keys->rows, entries);
-		return;
-	}
-	if (index->ncolumns == 1 && index->columns[0].by_image &&
-		index->columns[0].own_type.length == -1 && keys->columns[0]->nulls == NULL &&
-		probe_short_strings(index, keys->columns[0], keys->rows, entries))
-		return;
-	join_index_hash(index, keys, hashes);
-	for (int i = 0; i < keys->rows; i++)
-	{
-		if (i + PREFETCH_DISTANCE < keys->rows)
-			__builtin_prefetch(
-				slot_at(index, hashes[i + PREFETCH_DISTANCE] >> (64 - index->slot_bits)));
-		entries[i] =
-			hashes[i] == 0 ? 0 : (uint32) *find_slot(index, keys, i, hashes[i]) & ~WEAK_ENTRY;
-	}
+	else if (!is_one_string || !probe_short_strings(index, keys, entries))
+		probe_slots(index, keys, entries);
 }
