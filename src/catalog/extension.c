@@ -95,18 +95,17 @@ find_function(const char *name)
 	return function;
 }
 
-static Oid
-find_type(const char *name)
-{
-	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
-						   ObjectIdGetDatum(objects.schema));
-}
-
 Oid
 extension_type(const char *name)
 {
-	extension_objects();
-	return find_type(name);
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(extension_objects()->schema));
+}
+
+Oid
+extension_relation(const char *name)
+{
+	return get_relname_relid(name, extension_objects()->schema);
 }
 
 Oid
@@ -133,12 +132,8 @@ find_objects(void)
 		read_version();
 		objects.manifests = get_relname_relid("manifests", objects.schema);
 		objects.manifest_index = get_relname_relid("manifests_cube", objects.schema);
-		objects.job_catalog = get_relname_relid("job_catalog", objects.schema);
-		objects.job_index = get_relname_relid("job_catalog_id", objects.schema);
-		objects.job_sequence = get_relname_relid("job_id", objects.schema);
 		objects.block_catalog = get_relname_relid("block_catalog", objects.schema);
 		objects.capture_function = find_function("capture_change");
-		objects.watch_type = find_type("watch");
 		objects.scan_function = find_function("cube_scan");
 	}
 	found_after = before;

@@ -22,12 +22,8 @@ typedef struct ExtensionObjects
 	Oid schema;
 	Oid manifests;
 	Oid manifest_index;
-	Oid job_catalog;
-	Oid job_index;
-	Oid job_sequence;
 	Oid block_catalog;
 	Oid capture_function;
-	Oid watch_type;
 	Oid scan_function;
 } ExtensionObjects;
 
@@ -54,6 +50,7 @@ extern char *extension_version(Oid extension);
 
 /* For those that few statements need. */
 extern Oid extension_type(const char *name);
+extern Oid extension_relation(const char *name);
 extern Oid extension_function(const char *name);
 
 /* The columns must be of built-in types: dropping any other would drop the extension. */

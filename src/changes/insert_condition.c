@@ -49,7 +49,7 @@ Node *
 insert_condition(const Watch *watch)
 {
 	SubscriptingRef *subscript = makeNode(SubscriptingRef);
-	Oid type = extension_objects()->watch_type;
+	Oid type = extension_type("watch");
 
 	subscript->refcontainertype = type;
 	subscript->refelemtype = subscript->refrestype = BOOLOID;

@@ -90,7 +90,7 @@ read_job(Relation catalog, HeapTuple tuple)
 static void
 write_job(Job *job, bool is_new)
 {
-	Relation catalog = table_open(extension_objects()->job_catalog, RowExclusiveLock);
+	Relation catalog = table_open(extension_relation("job_catalog"), RowExclusiveLock);
 	bool nulls[COLUMNS] = {0};
 	Datum values[COLUMNS] = {
 		[COLUMN_ID] = Int64GetDatum(job->id),
@@ -125,7 +125,7 @@ write_job(Job *job, bool is_new)
 void
 job_insert(Job *job)
 {
-	job->id = nextval_internal(extension_objects()->job_sequence, false);
+	job->id = nextval_internal(extension_relation("job_id"), false);
 	write_job(job, true);
 }
 
@@ -139,8 +139,8 @@ job_update(Job *job)
 static void
 scan_jobs(int64 from, bool (*visit)(Relation catalog, HeapTuple tuple, void *state), void *state)
 {
-	Relation catalog = table_open(extension_objects()->job_catalog, AccessShareLock);
-	Relation index = index_open(extension_objects()->job_index, AccessShareLock);
+	Relation catalog = table_open(extension_relation("job_catalog"), AccessShareLock);
+	Relation index = index_open(extension_relation("job_catalog_id"), AccessShareLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ScanKeyData key;
 	HeapTuple tuple;
@@ -237,7 +237,7 @@ jobs_trim_history(void)
 	scan_jobs(0, collect_finished, &finished);
 	list_sort(finished, latest_first);
 
-	Relation catalog = table_open(extension_objects()->job_catalog, RowExclusiveLock);
+	Relation catalog = table_open(extension_relation("job_catalog"), RowExclusiveLock);
 
 	foreach_ptr(FinishedJob, job, list_copy_tail(finished, setting_job_history))
 		CatalogTupleDelete(catalog, &job->tid);

@@ -18,6 +18,7 @@ from harness import (
 )
 
 ROUNDS = 200
+TURNS = 5
 BAD_TABLE = """CREATE TABLE IF NOT EXISTS visits AS
 SELECT timestamp '2024-01-01' + i * interval '15 seconds' AS at, abs(hashint4(i) % 1300) AS shop,
        abs(hashint8(i + 1000000000::bigint) % 3) AS device, abs(hashint4(-i) % 2) AS member,
@@ -35,12 +36,22 @@ BAD_QUERIES = (
 )
 
 
-def mean_time(database: Postgres, queries: Iterable[str], rounds: int) -> float:
+def mean_time(database: Postgres, cube: str, queries: Iterable[str], rounds: int) -> float:
+    """With all other cubes disabled."""
+    for (each,) in database.run("SELECT cube::text FROM cubeext.cubes"):
+        database.run(f"ALTER CUBE {each} {'ENABLE' if each == cube else 'DISABLE'}")
     database.run("SET cubeext.rewrite = require")
     actions = {query: partial(seconds, partial(database.run, query)) for query in queries}
     mean = statistics.geometric_mean(medians(actions, rounds).values())
     database.run("RESET cubeext.rewrite")
     return mean
+
+
+def race_cubes(database: Postgres, queries: Iterable[str], rounds: int) -> list[float]:
+    """The time on each of the database's cubes, the oldest first."""
+    cubes = database.run("SELECT cube::text FROM cubeext.cubes ORDER BY cubes.cube::oid")
+    actions = {cube: partial(mean_time, database, cube, queries, rounds) for (cube,) in cubes}
+    return list(medians(actions, TURNS).values())
 
 
 def follow_advice(database: Postgres, queries: Iterable[str]) -> None:
@@ -70,11 +81,11 @@ def log_cost(workload: Workload) -> None:
 def from_queries(workload: Workload) -> None:
     database, queries = workload.connect(), ssb_queries().values()
     database.build(ssb_cube("ssb_reports"))
-    by_hand = mean_time(database, queries, ROUNDS)
     log_cost(workload)
     database.drop_cubes()
     follow_advice(database, queries)
-    advised = mean_time(database, queries, ROUNDS)
+    database.run(ssb_cube("ssb_reports"))
+    advised, by_hand = race_cubes(database, queries, ROUNDS // TURNS)
     text = f"the advised cube takes {advised * 1000:.3f} ms, ssb_reports {by_hand * 1000:.3f} ms"
     report("advice", f"{workload.label}: {text}: {advised / by_hand:.2f}x", advised <= 2 * by_hand)
 
@@ -84,9 +95,12 @@ def bad_cube(workload: Workload) -> None:
     database.run(f"{BAD_TABLE}; ANALYZE visits")
     database.build(BAD_CUBE)
     size = partial(database.value, "SELECT size_bytes FROM cubeext.cubes")
-    old_size, old_time = size(), mean_time(database, BAD_QUERIES, 9)
+    old_size = size()
     follow_advice(database, BAD_QUERIES)
-    cut, gain = 1 - size() / old_size, old_time / mean_time(database, BAD_QUERIES, 9)
-    text = f"from {old_size / 1e6:.0f} MB to {size() / 1e6:.1f} MB, {cut:.1%} less"
+    new_size = size()
+    database.run(BAD_CUBE.replace("visits_cube", "as_it_was"))
+    new_time, old_time = race_cubes(database, BAD_QUERIES, 5)
+    cut, gain = 1 - new_size / old_size, old_time / new_time
+    text = f"from {old_size / 1e6:.0f} MB to {new_size / 1e6:.1f} MB, {cut:.1%} less"
     report("advice", f"a bad cube: {text}, and {gain:.0f}x faster", cut >= 0.74 and gain >= 5)
     database.run("DROP TABLE visits CASCADE")

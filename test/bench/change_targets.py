@@ -181,6 +181,18 @@ def copy_new_orders_to_duckdb(workload: Workload) -> None:
     workload.duckdb.execute(f"COPY lineorder FROM '{csv}' (HEADER false)")
 
 
+def cold_parse_time(workload: Workload) -> float:
+    """How many ms longer it takes a new connection to parse and analyze a query, and no more."""
+    times = []
+    for query in ssb_queries().values():
+        statement = f"PREPARE parsed AS {query}; DEALLOCATE parsed"
+        times.append(
+            medians({"warm": partial(seconds, partial(workload.postgres.run, statement))}, 50)
+            | medians({"new": partial(time_in_new_connection, workload, statement)}, 7)
+        )
+    return mean_time(times, "new") - mean_time(times, "warm")
+
+
 def q6(workload: Workload, is_target: bool) -> None:
     postgres = workload.postgres
     postgres.run("SET cubeext.rewrite = require")
@@ -190,6 +202,7 @@ def q6(workload: Workload, is_target: bool) -> None:
     report(
         "Q6", f"{workload.label}: a new connection's first query: {extra:.2f} ms more", extra <= 2
     )
+    report("Q6", f"{workload.label}: parsing alone takes {cold_parse_time(workload):.2f} ms more")
     one_by_one = (
         "DO $$ DECLARE row new_orders; BEGIN FOR row IN TABLE new_orders "
         "LOOP INSERT INTO lineorder VALUES (row.*); END LOOP; END $$"

@@ -16,8 +16,8 @@ from harness import Postgres, medians, report, seconds
 
 CUBES = 500
 SEGMENTS_EACH = 32
-PGBENCH_SECONDS = 2
-PGBENCH_ROUNDS = 31
+PGBENCH_SECONDS = 1
+PGBENCH_ROUNDS = 61
 
 
 @contextmanager
@@ -82,16 +82,19 @@ def time_everyday_work(host: str) -> None:
 
 
 def q5(folder: Path) -> None:
+    """A second server without the library shows how far two equal ones differ."""
     owner = folder.stat().st_uid
-    with server(owner, "cubeext") as loaded, server(owner, "") as plain:
+    with server(owner, "cubeext") as loaded, server(owner, "") as plain, server(owner, "") as twin:
         database = Postgres("postgres", loaded)
         elapsed = seconds(lambda: create_cubes(database))
         segments = database.value("SELECT count(*) FROM cubeext.segments")
         report("Q5", f"{CUBES} cubes with {segments:,} segments are built in {elapsed:.0f} s")
         times = medians(
-            {host: partial(transaction_seconds, host) for host in (loaded, plain)}, PGBENCH_ROUNDS
+            {host: partial(transaction_seconds, host) for host in (loaded, plain, twin)},
+            PGBENCH_ROUNDS,
         )
         ratio = times[loaded] / times[plain]
         text = f"pgbench -S: {times[loaded] * 1e6:.1f} us against {times[plain] * 1e6:.1f} us, {ratio:.3f}x"
         report("Q5", text, ratio <= 1.02)
+        report("Q5", f"a second server without the library: {times[twin] / times[plain]:.3f}x")
         time_everyday_work(loaded)
