@@ -142,3 +142,39 @@ CREATE CUBE c FROM sales DIMENSIONS (extract(hour FROM ts AT TIME ZONE 'CST') AS
 SELECT source(:'query');
 SET timezone = 'Asia/Shanghai';
 SELECT (source(:'query') = 'base tables') = (current_setting('server_version_num')::integer >= 180000);
+
+-- A zone that is named like an abbreviation has its summer time all the same.
+SET TimeZone = 'CET';
+CREATE TABLE ticks AS SELECT generate_series(timestamptz '2024-06-29', '2024-07-01 00:15', '15 minutes') AS ts;
+CREATE CUBE t FROM ticks DIMENSIONS (ts::date AS day) SEGMENT BY ts EVERY '1 month';
+SELECT work($$SELECT count(*) FROM ticks WHERE ts <= '2024-07-01 00:30'$$);
+DROP CUBE t;
+DROP TABLE ticks;
+
+-- Nepal's clocks skipped the first quarter of 1986, whose first hour thus truncates to the day before.
+SET TimeZone = 'Asia/Kathmandu';
+CREATE TABLE ticks AS SELECT generate_series(timestamptz '1985-12-30', '1986-01-03', '15 minutes') AS ts;
+CREATE CUBE t FROM ticks DIMENSIONS (date_trunc('hour', ts)::date AS day);
+SELECT source(format('SELECT %s, count(*) FROM ticks GROUP BY 1', key))
+FROM unnest(ARRAY['ts::date', $$date_trunc('hour', ts)::date$$]) key;
+DROP CUBE t;
+DROP TABLE ticks;
+
+-- However a time was moved, it may have landed where the clocks go back: at 01:00 UTC on October 27.
+SET TimeZone = 'UTC';
+CREATE TABLE ticks AS SELECT generate_series(timestamptz '2024-10-23 20:00', '2024-10-24 04:00', '10 minutes') AS ts;
+CREATE CUBE t FROM ticks DIMENSIONS (date_trunc('hour', ts) AS hour);
+SELECT work(format($$SELECT count(*) FROM ticks WHERE %s AT TIME ZONE 'Europe/Berlin' < '2024-10-27 02:45'$$, moved))
+FROM unnest(ARRAY[
+    $$(ts + interval '72:30')$$, 'to_timestamp(extract(epoch FROM ts) + 261000.0)',
+    $$ts AT TIME ZONE 'UTC-72:30' AT TIME ZONE 'UTC'$$,
+    'ts' || repeat($$ AT TIME ZONE 'UTC-12' AT TIME ZONE 'UTC+12:10'$$, 3)]) moved;
+
+-- In mixed case a pattern is no pattern, and its letters may begin another.
+SELECT format, source(format('SELECT to_char(ts, %L), count(*) FROM ticks GROUP BY 1', format))
+FROM unnest(ARRAY['Dy dd Mon FMMonth YYYY hh12 am', 'Mmid', 'aMID']) format;
+
+-- What may fail stays under its guard.
+SELECT source(format($$SELECT (SELECT count(*) FILTER (WHERE CASE WHEN n > 0 THEN ts >= %s END) FROM ticks)
+                       FROM (VALUES (0, 0::float8), (10, 10)) v (n, f)$$, bound))
+FROM unnest(ARRAY['make_date(2024, n, 23)', $$timestamptz '2024-10-23' + interval '10 days' / f$$]) bound;

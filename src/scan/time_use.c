@@ -32,6 +32,9 @@
 
 #define MAX_SHIFT_DAYS 400
 
+/* A probe's own margin allows for the offsets of this many zones. */
+#define CONVERSIONS_IN_MARGIN 2
+
 static const struct Unit
 {
 	const char *name;
@@ -53,17 +56,18 @@ static const struct Unit
 	{"year", {SPAN_MONTHS, MONTHS_PER_YEAR}, true, true},
 };
 
-/* Longer patterns come before their prefixes. */
+/* Each may also be in lower case. Longer patterns come before their prefixes. */
 static const struct Pattern
 {
 	const char *text;
 	const char *unit;
 } patterns[] = {
-	{"FM", NULL},	  {"YYYY", "year"}, {"YY", "year"},	  {"Q", "quarter"}, {"MONTH", "month"},
-	{"MON", "month"}, {"MM", "month"},	{"IYYY", "week"}, {"IW", "week"},	{"WW", "day"},
-	{"DAY", "day"},	  {"DY", "day"},	{"DDD", "day"},	  {"DD", "day"},	{"ID", "day"},
-	{"D", "day"},	  {"HH24", "hour"}, {"HH12", "hour"}, {"HH", "hour"},	{"AM", "hour"},
-	{"PM", "hour"},	  {"MI", "minute"},
+	{"FM", NULL},		{"YYYY", "year"}, {"YY", "year"},	{"Q", "quarter"}, {"MONTH", "month"},
+	{"Month", "month"}, {"MON", "month"}, {"Mon", "month"}, {"MM", "month"},  {"IYYY", "week"},
+	{"IW", "week"},		{"WW", "day"},	  {"DAY", "day"},	{"Day", "day"},	  {"DY", "day"},
+	{"Dy", "day"},		{"DDD", "day"},	  {"DD", "day"},	{"ID", "day"},	  {"D", "day"},
+	{"HH24", "hour"},	{"HH12", "hour"}, {"HH", "hour"},	{"AM", "hour"},	  {"PM", "hour"},
+	{"MI", "minute"},
 };
 
 /* The query's constants are not folded yet. */
@@ -114,15 +118,28 @@ find_zone(const char *name)
 	return kind == DYNTZ || name[0] == '\0' ? NULL : pg_tzset(name);
 }
 
+/* A POSIX-style zone may be days away from UTC, and the probes do not look that far. */
+static bool
+is_earthly(const pg_tz *zone)
+{
+	ZoneChange change = zone_next_change(zone, 0);
+
+	return Max(Abs(change.offset_before), Abs(change.offset_after)) < TZDISP_LIMIT * USECS_PER_SEC;
+}
+
+/* The input is NULL if the zone applies to something that no expression stands for. */
 static bool
 pass_zone(TimeUse *use, const pg_tz *zone, const Expr *input)
 {
-	if (zone != NULL && !use->day_aligned)
-	{
-		use->zones = list_append_unique_ptr(use->zones, unconstify(pg_tz *, zone));
-		use->jitters |= !IsA(input, Var) || use->column->vartype != TIMESTAMPTZOID;
-	}
-	return zone != NULL;
+	if (zone == NULL || !is_earthly(zone) || use->from_number)
+		return false;
+	if (use->day_aligned)
+		return true;
+	use->zones = list_append_unique_ptr(use->zones, unconstify(pg_tz *, zone));
+	use->jitters |= input == NULL || !IsA(input, Var) || use->column->vartype != TIMESTAMPTZOID;
+	if (++use->conversions > CONVERSIONS_IN_MARGIN)
+		use->shift += USECS_PER_DAY;
+	return true;
 }
 
 static bool
@@ -222,8 +239,9 @@ follow_function(const FuncExpr *call, TimeUse *use)
 		case F_FLOAT8_NUMERIC:
 		case F_FLOAT8_INT8:
 		case F_NUMERIC_INT8:
-		case F_TO_TIMESTAMP_FLOAT8:
 			return follow(first, use) && (use->may_overflow = true);
+		case F_TO_TIMESTAMP_FLOAT8:
+			return follow(first, use) && (use->from_number = use->may_overflow = true);
 		default:
 			return is_date_part(call->funcid) && follow_part(call, use);
 	}
@@ -238,9 +256,8 @@ follow_shift(const Expr *input, const Interval *interval, TimeUse *use)
 		interval->time < -MAX_SHIFT_DAYS * USECS_PER_DAY)
 		return false;
 	use->shift += Abs(interval->day) * USECS_PER_DAY + Abs(interval->time);
-	if (interval->day != 0 && exprType((Node *) input) == TIMESTAMPTZOID)
-		pass_zone(use, session_timezone, (Expr *) makeBoolConst(true, false));
-	return true;
+	return interval->day == 0 || exprType((Node *) input) != TIMESTAMPTZOID ||
+		   pass_zone(use, session_timezone, NULL);
 }
 
 static bool
@@ -292,6 +309,22 @@ text_constant(const char *string)
 					 false);
 }
 
+/* The one that a format starts with, or NULL. */
+static const struct Pattern *
+find_pattern(const char *format)
+{
+	for (const struct Pattern *pattern = patterns; pattern < patterns + lengthof(patterns);
+		 pattern++)
+	{
+		Size length = strlen(pattern->text);
+
+		if (strncmp(format, pattern->text, length) == 0 ||
+			strncmp(format, asc_tolower(pattern->text, length), length) == 0)
+			return pattern;
+	}
+	return NULL;
+}
+
 /* NULL unless all of the format is known, and coarser than seconds. */
 static const struct Unit *
 finest_in_format(const char *format)
@@ -301,8 +334,6 @@ finest_in_format(const char *format)
 
 	for (bool quoted = false; *format != '\0';)
 	{
-		const struct Pattern *pattern = patterns;
-
 		quoted ^= *format == '"';
 		if (*format == '\\' || IS_HIGHBIT_SET(*format))
 			return NULL;
@@ -311,9 +342,11 @@ finest_in_format(const char *format)
 			format++;
 			continue;
 		}
-		while (pg_strncasecmp(format, pattern->text, strlen(pattern->text)) != 0)
-			if (++pattern == patterns + lengthof(patterns))
-				return NULL;
+
+		const struct Pattern *pattern = find_pattern(format);
+
+		if (pattern == NULL)
+			return NULL;
 		format += strlen(pattern->text);
 		has_week |= pattern->unit != NULL && strcmp(pattern->unit, "week") == 0;
 		finest = pattern->unit ? Min(finest, find_unit(pattern->unit)) : finest;
@@ -364,6 +397,35 @@ needs_context(Node *node, void *context)
 		   expression_tree_walker(node, needs_context, context);
 }
 
+/* A divisor may be zero, and an infinite time has no distance from another. */
+static bool
+operator_may_fail(const OpExpr *call)
+{
+	if (call->opfuncid == F_INTERVAL_DIV || call->opfuncid == F_TIMESTAMP_MI ||
+		call->opfuncid == F_TIMESTAMPTZ_MI)
+		return true;
+	foreach_ptr(Node, argument, call->args)
+		if (operand_may_fail(argument))
+			return true;
+	return false;
+}
+
+/* A text may be no unit, and a number no month. */
+static bool
+function_may_fail(const FuncExpr *call)
+{
+	foreach_ptr(Node, argument, call->args)
+	{
+		Oid type = exprType(argument);
+
+		if (type == TEXTOID		 ? find_unit(as_string(argument)) == NULL
+			: is_time_type(type) ? operand_may_fail(argument)
+								 : !IsA(argument, Const))
+			return true;
+	}
+	return false;
+}
+
 bool
 operand_may_fail(Node *node)
 {
@@ -374,12 +436,8 @@ operand_may_fail(Node *node)
 		(!is_time_type(exprType(node)) && exprType(node) != INTERVALOID) ||
 		calls_user_function(node))
 		return true;
-	foreach_ptr(Node, argument,
-				IsA(node, FuncExpr) ? ((FuncExpr *) node)->args : ((OpExpr *) node)->args)
-		if (exprType(argument) == TEXTOID ? find_unit(as_string(argument)) == NULL
-										  : operand_may_fail(argument))
-			return true;
-	return false;
+	return IsA(node, OpExpr) ? operator_may_fail((OpExpr *) node)
+							 : function_may_fail((FuncExpr *) node);
 }
 
 static bool
@@ -400,10 +458,10 @@ parse_comparison(const OpExpr *call, TimeUse *use)
 		get_op_index_interpretation(commuted ? get_commutator(call->opno) : call->opno);
 	const OpIndexInterpretation *meaning = meanings ? linitial(meanings) : NULL;
 
-	if (meaning == NULL)
+	if (meaning == NULL ||
+		(meaning->oplefttype != TIMESTAMPTZOID && meaning->oprighttype == TIMESTAMPTZOID &&
+		 !pass_zone(use, session_timezone, monotone)))
 		return false;
-	if (meaning->oplefttype != TIMESTAMPTZOID && meaning->oprighttype == TIMESTAMPTZOID)
-		pass_zone(use, session_timezone, monotone);
 	use->monotone = monotone;
 	use->operand = (Expr *) operand;
 	use->operand_may_fail = operand_may_fail(operand);
@@ -426,6 +484,19 @@ time_use_parse(Expr *expression, TimeUse *use)
 			   : IsA(expression, OpExpr) && parse_comparison((OpExpr *) expression, use);
 }
 
+/*
+ * The date of such a time is that of the same zone. An hour's start may be on the
+ * day before, if the clocks have skipped it.
+ */
+static bool
+truncates_to_days(Expr *expression)
+{
+	TimeUse use;
+
+	return IsA(expression, FuncExpr) && list_length(((FuncExpr *) expression)->args) == 2 &&
+		   follow(expression, &use) && (use.day_aligned || use.zones == NIL);
+}
+
 bool
 bucketing_of_key(const Cube *cube, int key, Bucketing *bucketing)
 {
@@ -440,9 +511,7 @@ bucketing_of_key(const Cube *cube, int key, Bucketing *bucketing)
 		(Bucketing){use.column, use.resolution, NULL,
 					call->funcid == F_DATE_TIMESTAMP || call->funcid == F_DATE_TIMESTAMPTZ};
 
-	/* The date of a truncated time is that of the same zone. */
-	if (bucketing->is_date && IsA(linitial(call->args), FuncExpr) &&
-		list_length(linitial_node(FuncExpr, call->args)->args) == 2)
+	if (bucketing->is_date && truncates_to_days(linitial(call->args)))
 		call = linitial(call->args);
 	if (call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT)
 		bucketing->zone = find_zone(as_string(lthird(call->args)));
@@ -450,7 +519,8 @@ bucketing_of_key(const Cube *cube, int key, Bucketing *bucketing)
 		bucketing->zone = pg_tzset(cube->options.timezone);
 	else if (call->funcid != F_DATE_TRUNC_TEXT_TIMESTAMP && call->funcid != F_DATE_TIMESTAMP)
 		return false;
-	return IsA(list_nth(call->args, list_length(call->args) > 1), Var);
+	return IsA(list_nth(call->args, list_length(call->args) > 1), Var) &&
+		   is_earthly(bucketing->zone);
 }
 
 bool
@@ -468,6 +538,19 @@ bucketing_serves(const Bucketing *bucketing, const TimeUse *use)
 	return wanted.unit == SPAN_MONTHS && bucket.count <= USECS_PER_DAY;
 }
 
+/* AT TIME ZONE would take a name such as CET for an abbreviation. A colon says that it is a file's.
+ */
+static const char *
+unambiguous_name(const pg_tz *zone)
+{
+	const char *name = pg_get_timezone_name(unconstify(pg_tz *, zone));
+
+	if (strpbrk(name, "/:0123456789") != NULL || strcmp(name, "UTC") == 0 ||
+		strcmp(name, "GMT") == 0)
+		return name;
+	return psprintf(":%s", name);
+}
+
 Expr *
 bucketing_representative(const Bucketing *bucketing, Expr *bucket)
 {
@@ -476,10 +559,8 @@ bucketing_representative(const Bucketing *bucketing, Expr *bucket)
 	bucket = call_function(F_TIMESTAMP_DATE, list_make1(bucket));
 	if (bucketing->zone == NULL)
 		return bucket;
-	return call_function(
-		F_TIMEZONE_TEXT_TIMESTAMP,
-		list_make2(text_constant(pg_get_timezone_name(unconstify(pg_tz *, bucketing->zone))),
-				   bucket));
+	return call_function(F_TIMEZONE_TEXT_TIMESTAMP,
+						 list_make2(text_constant(unambiguous_name(bucketing->zone)), bucket));
 }
 
 Range

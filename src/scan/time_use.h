@@ -29,6 +29,8 @@ typedef struct TimeUse
 	bool day_aligned; /* its values are a day apart, so no zone can disorder them */
 	bool jitters;	  /* a zone applies to something other than the column itself */
 	int64 shift;	  /* the most that it moves a time before that */
+	int conversions;  /* each of which moves it by a zone's offset */
+	bool from_number; /* it may have been moved by any amount */
 
 	/* If the use is a comparison of the function with a value */
 	Expr *operand;
