@@ -51,3 +51,11 @@ SET test.lie = 0;
 CREATE CUBE small FROM sales DIMENSIONS ((CASE WHEN id % 4 <> lie() THEN region END) AS region) MEASURES (sum(qty)) WITH (budget = 0);
 SET test.lie = 1;
 SELECT * FROM cubeext.verify('small') ORDER BY key;
+
+-- A segment's workers write over the temporary files of the one before.
+RESET maintenance_work_mem;
+CREATE TABLE periods WITH (parallel_workers = 2) AS
+SELECT i / 20000 AS period, i % 20011 AS a, i % 7 AS b, i % 11 AS c, i % 5 AS d FROM generate_series(0, 79999) i;
+CREATE CUBE by_period FROM periods DIMENSIONS (a, b, c, d) SEGMENT BY period EVERY 1 WITH (algorithm = layered, auto_merge = off);
+SELECT count(*) FROM cubeext.segments WHERE cube = 'by_period'::regclass;
+SELECT count(*) FROM cubeext.verify('by_period');

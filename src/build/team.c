@@ -6,33 +6,33 @@
 
 #include "access/parallel.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/paths.h"
-#include "pgstat.h"
-#include "tcop/tcopprot.h"
-#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "build/team.h"
-
-#define KEY_HEADER UINT64CONST(0xC0BE000000000001)
-#define KEY_DEFINITION UINT64CONST(0xC0BE000000000002)
-#define KEY_SHARED UINT64CONST(0xC0BE000000000003)
+#include "parallel_call.h"
 
 /* As for an index, a worker is not worth having with less. */
 #define MIN_PARTICIPANT_MEMORY (32 * 1024 * 1024)
+
+typedef enum SharedKey
+{
+	KEY_HEADER = 1,
+	KEY_QUERY,
+	KEY_LABEL,
+	KEY_LEAVES,
+	KEY_SHARED
+} SharedKey;
 
 typedef struct PhaseHeader
 {
 	BuildPhase phase;
 	FileSet files;
-	int first_file;
 	Size memory;
 	int progress;
 	Oid segment;
@@ -92,7 +92,6 @@ team_begin(const Cube *cube, uint64 pages)
 	team->handle = dsm_create(sizeof(SharedFileSet), 0);
 	team->files = dsm_segment_address(team->handle);
 	SharedFileSetInit(team->files, team->handle);
-	team->files_used = 1;
 	team->size = 1 + (pages > 0 ? choose_workers(cube, pages) : 0);
 	team->context = CurrentMemoryContext;
 	team->leader = (Participant){.cube = cube,
@@ -145,21 +144,11 @@ participate(Participant *self, BuildPhase phase, void *shared)
 	return (BuildStep){phase, self->number, started, GetCurrentTimestamp()};
 }
 
-static Const *
-text_node(const char *text)
-{
-	return makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum(text), false, false);
-}
-
-/*
- * The lookups' leaves are sent too: a partition that is attached meanwhile is not
- * part of this build.
- */
+/* A partition that is attached to a lookup meanwhile is not part of this build. */
 static char *
-describe_cube(const Cube *cube)
+describe_leaves(const Cube *cube)
 {
-	List *parts = list_make3(cube->query, text_node(design_to_label(cube->design)),
-							 text_node(debug_query_string ? debug_query_string : ""));
+	List *lookups = NIL;
 
 	for (int t = 1; t < cube->ntables; t++)
 	{
@@ -167,30 +156,40 @@ describe_cube(const Cube *cube)
 
 		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
 			leaves = lappend_oid(leaves, leaf->relid);
-		parts = lappend(parts, leaves);
+		lookups = lappend(lookups, leaves);
 	}
-	return nodeToString(parts);
+	return nodeToString(lookups);
+}
+
+static const Cube *
+restore_cube(shm_toc *toc)
+{
+	Cube *cube = cube_from_query(stringToNode(shm_toc_lookup(toc, KEY_QUERY, false)),
+								 design_from_label(shm_toc_lookup(toc, KEY_LABEL, false)));
+	List *lookups = stringToNode(shm_toc_lookup(toc, KEY_LEAVES, false));
+
+	cube_raise_problem(cube, NULL);
+	for (int t = 1; t < cube->ntables; t++)
+	{
+		cube->tables[t].leaves = NIL;
+		foreach_oid(leaf, list_nth(lookups, t - 1))
+			cube->tables[t].leaves = lappend(cube->tables[t].leaves, copy_of(&((Leaf){leaf})));
+	}
+	return cube;
 }
 
 void
 cubeext_build_worker(dsm_segment *segment, shm_toc *toc)
 {
-	PhaseHeader *header = shm_toc_lookup(toc, KEY_HEADER, false);
-	List *parts = stringToNode(shm_toc_lookup(toc, KEY_DEFINITION, false));
-	Cube *cube = cube_from_query(linitial(parts), design_from_label(TextDatumGetCString(
-													  lsecond_node(Const, parts)->constvalue)));
-	Participant self = {cube, ParallelWorkerNumber + 1, header->memory, header->progress};
+	parallel_worker_begin(toc);
 
-	debug_query_string = TextDatumGetCString(lthird_node(Const, parts)->constvalue);
-	pgstat_report_activity(STATE_RUNNING, debug_query_string);
-	cube_raise_problem(cube, NULL);
-	for (int t = 1; t < cube->ntables; t++)
-	{
-		cube->tables[t].leaves = NIL;
-		foreach_oid(leaf, list_nth(parts, 2 + t))
-			cube->tables[t].leaves = lappend(cube->tables[t].leaves, copy_of(&((Leaf){leaf})));
-	}
-	self.spill = spill_open_shared(&header->files, header->first_file + ParallelWorkerNumber);
+	PhaseHeader *header = shm_toc_lookup(toc, KEY_HEADER, false);
+	Participant self = {restore_cube(toc), ParallelWorkerNumber + 1, header->memory,
+						header->progress};
+
+	/* A phase comes again only for the next layer, which may overwrite what it wrote for the last.
+	 */
+	self.spill = spill_open_shared(&header->files, header->phase * MAX_PARTICIPANTS + self.number);
 	if (OidIsValid(header->segment))
 		self.segment = pages_open(table_open(header->segment, RowExclusiveLock));
 
@@ -201,57 +200,43 @@ cubeext_build_worker(dsm_segment *segment, shm_toc *toc)
 	spill_close(self.spill);
 	if (self.segment != NULL)
 		table_close(self.segment->relation, NoLock);
+	parallel_worker_end(toc);
 }
 
-static void *
-share(ParallelContext *context, uint64 key, const void *data, Size size)
+static SharedPart
+string_part(SharedKey key, const char *string)
 {
-	void *copy = memcpy(shm_toc_allocate(context->toc, size), data, size);
-
-	shm_toc_insert(context->toc, key, copy);
-	return copy;
+	return (SharedPart){key, string, strlen(string) + 1};
 }
 
 static void
 run_in_parallel(Team *team, BuildPhase phase, void *shared, Size size, int workers)
 {
 	Participant *leader = &team->leader;
-	char *definition = describe_cube(leader->cube);
-	PhaseHeader initial = {phase,
-						   team->files->fs,
-						   team->files_used,
-						   leader->memory,
-						   leader->progress,
+	PhaseHeader initial = {phase, team->files->fs, leader->memory, leader->progress,
 						   leader->segment ? RelationGetRelid(leader->segment->relation)
 										   : InvalidOid};
+	SharedPart parts[] = {{KEY_HEADER, &initial, sizeof(initial)},
+						  string_part(KEY_QUERY, nodeToString(leader->cube->query)),
+						  string_part(KEY_LABEL, design_to_label(leader->cube->design)),
+						  string_part(KEY_LEAVES, describe_leaves(leader->cube)),
+						  {KEY_SHARED, shared, size}};
+	ParallelContext *context =
+		parallel_call_begin("cubeext_build_worker", workers, parts, lengthof(parts));
+	PhaseHeader *header = shm_toc_lookup(context->toc, KEY_HEADER, false);
+	void *copy = shm_toc_lookup(context->toc, KEY_SHARED, false);
 
-	pg_atomic_init_u64(&initial.spills, 0);
-	team->files_used += workers;
-	EnterParallelMode();
-
-	ParallelContext *context = CreateParallelContext("cubeext", "cubeext_build_worker", workers);
-
-	shm_toc_estimate_chunk(&context->estimator, sizeof(PhaseHeader));
-	shm_toc_estimate_chunk(&context->estimator, strlen(definition) + 1);
-	shm_toc_estimate_chunk(&context->estimator, size);
-	shm_toc_estimate_keys(&context->estimator, 3);
-	InitializeParallelDSM(context);
-
-	PhaseHeader *header = share(context, KEY_HEADER, &initial, sizeof(initial));
-	void *copy = share(context, KEY_SHARED, shared, size);
-
-	share(context, KEY_DEFINITION, definition, strlen(definition) + 1);
+	pg_atomic_init_u64(&header->spills, 0);
 	LaunchParallelWorkers(context);
 	header->steps[0] = participate(leader, phase, copy);
-	WaitForParallelWorkersToFinish(context);
+	parallel_call_wait(context);
 
 	memcpy(shared, copy, size);
 	leader->spills += pg_atomic_read_u64(&header->spills);
 	for (int i = 0; i <= workers; i++)
 		if (header->steps[i].finished != 0)
 			add_step(team, header->steps[i]);
-	DestroyParallelContext(context);
-	ExitParallelMode();
+	parallel_call_end(context);
 }
 
 void

@@ -4,7 +4,8 @@
  *
  * Each phase has workers of its own, which share the leader's snapshot and
  * locks. Between phases the leader is alone, and may write to the catalogs.
- * Results travel through a set of temporary files that outlives the workers.
+ * Results travel through a set of temporary files that outlives the workers:
+ * one for the leader, and one for each worker of each phase.
  */
 #ifndef CUBEEXT_TEAM_H
 #define CUBEEXT_TEAM_H
@@ -49,7 +50,6 @@ typedef struct Team
 	MemoryContext context;
 	dsm_segment *handle;
 	SharedFileSet *files;
-	int files_used;
 } Team;
 
 /* Every participant runs this. It finds the rest of what it needs in "shared". */

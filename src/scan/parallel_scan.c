@@ -14,18 +14,15 @@
 
 #include "access/parallel.h"
 #include "access/table.h"
-#include "access/xact.h"
-#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "pgstat.h"
 #include "storage/proc.h"
 #include "storage/shm_mq.h"
-#include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "aggregate/groups.h"
+#include "parallel_call.h"
 #include "scan/parallel_scan.h"
 #include "storage/merge.h"
 
@@ -37,19 +34,11 @@
 typedef enum SharedKey
 {
 	KEY_SPEC = 1,
-	KEY_QUERY_TEXT,
 	KEY_TASKS,
-	KEY_CLAIMS,	 /* by task: its next stripe */
-	KEY_REPORTS, /* by worker, as is the next */
+	KEY_CLAIMS, /* by task: its next stripe */
+	KEY_COUNTS, /* by worker, as is the next */
 	KEY_QUEUES
 } SharedKey;
-
-typedef struct WorkerReport
-{
-	ReadCounts counts;
-	BufferUsage buffers;
-	WalUsage wal;
-} WorkerReport;
 
 typedef struct Participant
 {
@@ -169,24 +158,20 @@ queue_of(shm_toc *toc, int worker)
 void
 cubeext_scan_worker(dsm_segment *segment, shm_toc *toc)
 {
-	WorkerReport *report =
-		(WorkerReport *) shm_toc_lookup(toc, KEY_REPORTS, false) + ParallelWorkerNumber;
+	ReadCounts *counts =
+		(ReadCounts *) shm_toc_lookup(toc, KEY_COUNTS, false) + ParallelWorkerNumber;
 	shm_mq *queue = queue_of(toc, ParallelWorkerNumber);
 
-	debug_query_string = shm_toc_lookup(toc, KEY_QUERY_TEXT, false);
-	pgstat_report_activity(STATE_RUNNING, debug_query_string);
+	parallel_worker_begin(toc);
 	shm_mq_set_sender(queue, MyProc);
 
 	shm_mq_handle *leader = shm_mq_attach(queue, segment, NULL);
 	List *tasks = scan_tasks_restore(shm_toc_lookup(toc, KEY_SPEC, false),
 									 shm_toc_lookup(toc, KEY_TASKS, false));
-
-	InstrStartParallelQuery();
-
 	const StringInfoData *results =
-		memory_bytes(participate(tasks, shm_toc_lookup(toc, KEY_CLAIMS, false), &report->counts));
+		memory_bytes(participate(tasks, shm_toc_lookup(toc, KEY_CLAIMS, false), counts));
 
-	InstrEndParallelQuery(&report->buffers, &report->wal);
+	parallel_worker_end(toc);
 	foreach_ptr(ScanTask, task, tasks)
 		table_close(task->source.store->relation, NoLock);
 
@@ -194,46 +179,17 @@ cubeext_scan_worker(dsm_segment *segment, shm_toc *toc)
 	(void) shm_mq_send(leader, results->len, results->data, false, true);
 }
 
-/* Without data, a part starts as zeros. */
-typedef struct SharedPart
-{
-	SharedKey key;
-	const void *data;
-	Size size;
-} SharedPart;
-
-static void
-share_parts(ParallelContext *context, const SharedPart *parts, int count)
-{
-	for (int i = 0; i < count; i++)
-		shm_toc_estimate_chunk(&context->estimator, parts[i].size);
-	shm_toc_estimate_keys(&context->estimator, count);
-	InitializeParallelDSM(context);
-	for (const SharedPart *part = parts; part < parts + count; part++)
-	{
-		void *space = shm_toc_allocate(context->toc, part->size);
-
-		shm_toc_insert(context->toc, part->key,
-					   part->data ? memcpy(space, part->data, part->size)
-								  : memset(space, 0, part->size));
-	}
-}
-
 static ParallelContext *
 launch(const ScanSpec *spec, List *tasks, int workers)
 {
-	ParallelContext *context = CreateParallelContext("cubeext", "cubeext_scan_worker", workers);
-	const char *text = debug_query_string ? debug_query_string : "";
 	StringInfo saved = scan_tasks_save(tasks);
 	SharedPart parts[] = {{KEY_SPEC, spec, VARSIZE(spec)},
-						  {KEY_QUERY_TEXT, text, strlen(text) + 1},
 						  {KEY_TASKS, saved->data, saved->len},
 						  {KEY_CLAIMS, NULL, sizeof(pg_atomic_uint32) * list_length(tasks)},
-						  {KEY_REPORTS, NULL, sizeof(WorkerReport) * workers},
+						  {KEY_COUNTS, NULL, sizeof(ReadCounts) * workers},
 						  {KEY_QUEUES, NULL, (Size) QUEUE_BYTES * workers}};
-
-	share_parts(context, parts, lengthof(parts));
-
+	ParallelContext *context =
+		parallel_call_begin("cubeext_scan_worker", workers, parts, lengthof(parts));
 	pg_atomic_uint32 *claims = shm_toc_lookup(context->toc, KEY_CLAIMS, false);
 
 	for (int i = 0; i < list_length(tasks); i++)
@@ -266,32 +222,25 @@ receive_results(ParallelContext *context, int worker)
 static void
 collect(ParallelContext *context, List *tasks, ReadCounts *counts)
 {
-	WorkerReport *reports = shm_toc_lookup(context->toc, KEY_REPORTS, false);
+	const ReadCounts *read = shm_toc_lookup(context->toc, KEY_COUNTS, false);
 	List *stores = NIL;
 
 	for (int i = 0; i < context->nworkers_launched; i++)
 		stores = lappend(stores, receive_results(context, i));
-
-	/* This raises the error of a worker that has failed. */
-	WaitForParallelWorkersToFinish(context);
+	parallel_call_wait(context);
 	foreach_ptr(Store, results, stores)
 	{
-		WorkerReport *report = &reports[foreach_current_index(results)];
-
 		if (results == NULL)
 			elog(ERROR, "a worker of a cube scan sent no results");
 		take_results(tasks, results);
-		counts->blocks += report->counts.blocks;
-		counts->rows += report->counts.rows;
-		InstrAccumParallelQuery(&report->buffers, &report->wal);
+		counts->blocks += read[foreach_current_index(results)].blocks;
+		counts->rows += read[foreach_current_index(results)].rows;
 	}
 }
 
 int
 parallel_scan_run(const ScanSpec *spec, List *tasks, int workers, ReadCounts *counts)
 {
-	EnterParallelMode();
-
 	ParallelContext *context = launch(spec, tasks, workers);
 	pg_atomic_uint32 *claims = shm_toc_lookup(context->toc, KEY_CLAIMS, false);
 	int launched = context->nworkers_launched;
@@ -301,7 +250,6 @@ parallel_scan_run(const ScanSpec *spec, List *tasks, int workers, ReadCounts *co
 	collect(context, tasks, counts);
 	foreach_ptr(ScanTask, task, tasks)
 		task->first_stripe = pg_atomic_read_u32(&claims[foreach_current_index(task)]);
-	DestroyParallelContext(context);
-	ExitParallelMode();
+	parallel_call_end(context);
 	return launched;
 }
