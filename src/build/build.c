@@ -26,9 +26,6 @@
 /* The fast algorithm tracks a run for each split and cuboid. */
 #define MAX_FAST_RUNS 1000000
 
-/* About what a fact row takes in its table. */
-#define ROWS_PER_PAGE 64
-
 typedef struct Scanned
 {
 	Builder *builder;
@@ -211,8 +208,7 @@ build_from_changes(Builder *builder, const Slicing *slicing, const LogEntries *e
 {
 	Scanned scanned = {builder, slicing, NIL, entries, .started = GetCurrentTimestamp()};
 
-	with_team(builder, entries->fact_rows < FEW_LAYER_ROWS ? 0 : entries->fact_rows / ROWS_PER_PAGE,
-			  build_changes, &scanned);
+	with_team(builder, rows_as_pages(entries->fact_rows), build_changes, &scanned);
 	*regions = scanned.regions;
 	return scanned.splits != NULL;
 }

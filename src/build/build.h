@@ -34,7 +34,9 @@ extern List *build_from_table(Builder *builder, const Slicing *slicing);
 extern bool build_from_changes(Builder *builder, const Slicing *slicing, const LogEntries *entries,
 							   List **regions);
 
-/* combine.c */
+/* combine.c. The rows of all the cuboids of some layers. */
+extern int64 rows_of_layers(List *layers);
+
 typedef struct Combination
 {
 	List *layers;

@@ -25,9 +25,6 @@
 #include "lattice/dimset.h"
 #include "storage/segment.h"
 
-/* Stored rows that take as long to combine as a page of the fact table takes to scan. */
-#define ROWS_PER_PAGE 64
-
 typedef struct Combining
 {
 	Builder *builder;
@@ -35,6 +32,16 @@ typedef struct Combining
 	List *inputs; /* OpenSegments */
 	Layer *result;
 } Combining;
+
+int64
+rows_of_layers(List *layers)
+{
+	int64 rows = 0;
+
+	foreach_ptr(Layer, layer, layers)
+		rows += layer->rows;
+	return rows;
+}
 
 /* One that is gone has no segment. */
 static List *
@@ -295,11 +302,8 @@ build_from_layers(Builder *builder, const Combination *combination)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Builder own = {builder->cube, builder->other_rows};
 	Combining combining = {&own, combination, open_layers(combination->layers)};
-	int64 rows = 0;
 
-	foreach_ptr(Layer, layer, combination->layers)
-		rows += layer->rows;
-	with_team(&own, rows < FEW_LAYER_ROWS ? 0 : rows / ROWS_PER_PAGE, combine, &combining);
+	with_team(&own, rows_as_pages(rows_of_layers(combination->layers)), combine, &combining);
 	close_layers(combining.inputs);
 	MemoryContextSwitchTo(caller);
 

@@ -63,8 +63,8 @@ typedef struct CuboidWork
 	slock_t lock;		   /* for the tasks' "done" */
 	ConditionVariable task_done;
 
-	CuboidTask tasks[FLEXIBLE_ARRAY_MEMBER]; /* each after its ancestors; with splits, the first has
-												all keys */
+	/* Each after its ancestors. With splits, the first has all keys. */
+	CuboidTask tasks[FLEXIBLE_ARRAY_MEMBER];
 } CuboidWork;
 
 static inline Split *

@@ -23,6 +23,9 @@
 #include "storage/orphans.h"
 #include "storage/store.h"
 
+/* Rows that take about as long as a page of the fact table takes to scan. */
+#define ROWS_PER_PAGE 64
+
 DimSet
 layer_keys_of(const LayerBuild *build, DimSet cube_keys)
 {
@@ -175,6 +178,12 @@ layer_finish(LayerBuild *build)
 	leader->segment = NULL;
 	team_end_step(build->team);
 	return layer;
+}
+
+uint64
+rows_as_pages(int64 rows)
+{
+	return rows < FEW_LAYER_ROWS ? 0 : rows / ROWS_PER_PAGE;
 }
 
 void

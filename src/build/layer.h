@@ -55,4 +55,7 @@ extern DimSet layer_keys_of(const LayerBuild *build, DimSet cube_keys);
 extern void with_team(Builder *builder, uint64 pages, void (*function)(Team *team, void *argument),
 					  void *argument);
 
+/* The "pages" for logged or stored rows. None if they are too few for workers. */
+extern uint64 rows_as_pages(int64 rows);
+
 #endif

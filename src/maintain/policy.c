@@ -105,16 +105,6 @@ apply_retention(Maintenance *maintenance)
 	maintenance_assign(maintenance, (Region){expired, REGION_UNBUILT});
 }
 
-static int64
-layer_rows(List *layers)
-{
-	int64 rows = 0;
-
-	foreach_ptr(Layer, layer, layers)
-		rows += layer->rows;
-	return rows;
-}
-
 /* Combines a region's layers from one on. */
 static bool
 combine_from(Maintenance *maintenance, Region region, int first, bool complete)
@@ -126,7 +116,7 @@ combine_from(Maintenance *maintenance, Region region, int first, bool complete)
 		return false;
 	foreach_ptr(Layer, layer, combination.layers)
 		combination.complete |= layer->complete;
-	combination.complete |= layer_rows(combination.layers) >= FEW_LAYER_ROWS;
+	combination.complete |= rows_of_layers(combination.layers) >= FEW_LAYER_ROWS;
 
 	Builder *builder = maintenance_builder(maintenance, first == 0 ? region.range : NO_POSITIONS);
 
@@ -138,21 +128,12 @@ combine_from(Maintenance *maintenance, Region region, int first, bool complete)
 	return true;
 }
 
-static List *
-regions_in(const Maintenance *maintenance, Range range)
-{
-	List *regions = maintenance->manifest->regions;
-
-	return list_copy_tail(list_copy_head(regions, regions_find(regions, range.end - 1) + 1),
-						  regions_find(regions, range.start));
-}
-
 bool
 merge_range(Maintenance *maintenance, Range range)
 {
 	Region merged = {range, REGION_COVERED};
 
-	foreach_ptr(Region, region, regions_in(maintenance, range))
+	foreach_ptr(Region, region, maintenance_regions(maintenance, range))
 	{
 		merged.layers = list_concat(merged.layers, region->layers);
 		staleness_add(&merged.stale, &region->stale);
@@ -170,7 +151,7 @@ merge_range(Maintenance *maintenance, Range range)
 static bool
 can_auto_merge(const Maintenance *maintenance, Range period)
 {
-	foreach_ptr(Region, region, regions_in(maintenance, period))
+	foreach_ptr(Region, region, maintenance_regions(maintenance, period))
 		if (region->state != REGION_COVERED || region_needs_repair(maintenance->cube, region) ||
 			(region->layers != NIL && !range_within(region->range, period)))
 			return false;
@@ -256,7 +237,7 @@ complete_largest(Maintenance *maintenance)
 
 	foreach_ptr(Region, region, maintenance->manifest->regions)
 	{
-		int64 rows = layer_rows(list_copy_tail(region->layers, first_incomplete(region)));
+		int64 rows = rows_of_layers(list_copy_tail(region->layers, first_incomplete(region)));
 
 		total += rows;
 		largest = rows > most ? region : largest;
@@ -274,7 +255,7 @@ apply_policies(Maintenance *maintenance)
 		apply_retention(maintenance);
 		auto_merge(maintenance);
 	}
-	foreach_ptr(Region, region, maintenance->manifest->regions)
+	foreach_ptr(Region, region, maintenance_regions(maintenance, ALL_POSITIONS))
 		if (region->layers != NIL)
 			compact_layers(maintenance, region);
 	while (complete_largest(maintenance))

@@ -135,8 +135,9 @@ schedule_builds(Refresh *refresh)
 					errhint("To keep it, set a longer retention with ALTER CUBE."));
 		schedule(refresh, widen_to_segments(maintenance, request.range), true);
 	}
-	foreach_ptr(Region, region,
-				request.mode >= REFRESH_REPAIR ? maintenance->manifest->regions : NIL)
+	if (request.mode < REFRESH_REPAIR)
+		return;
+	foreach_ptr(Region, region, maintenance_regions(maintenance, ALL_POSITIONS))
 	{
 		/* Retention leaves NULL alone. */
 		if (region->range.start > NULL_POSITION && region->range.end <= cutoff)
@@ -296,7 +297,7 @@ repair(Refresh *refresh)
 	refresh->request = (RefreshRequest){REFRESH_REPAIR, NO_POSITIONS, refresh->request.is_upkeep};
 	schedule_builds(refresh);
 	build_scheduled(refresh);
-	foreach_ptr(Region, region, maintenance->manifest->regions)
+	foreach_ptr(Region, region, maintenance_regions(maintenance, ALL_POSITIONS))
 		if (is_outdated(refresh->cube, region))
 			maintenance->widened |= merge_range(maintenance, region->range);
 	maintenance->manifest->error = NULL;

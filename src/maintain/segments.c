@@ -30,7 +30,7 @@ run_merge(Maintenance *maintenance, void *argument)
 
 	if (column != NULL)
 		range = range_common(range, finite_positions(column->vartype));
-	foreach_ptr(Region, region, maintenance->manifest->regions)
+	foreach_ptr(Region, region, maintenance_regions(maintenance, ALL_POSITIONS))
 		if (region->state != REGION_COVERED)
 		{
 			merge_run(maintenance, run);

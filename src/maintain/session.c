@@ -128,7 +128,25 @@ wait_point(const char *name)
 void
 maintenance_assign(Maintenance *maintenance, Region region)
 {
-	maintenance->manifest->regions = regions_assign(maintenance->manifest->regions, region);
+	List *old = maintenance->manifest->regions;
+
+	/* A list left behind for each of thousands of segments would add up to hundreds of megabytes.
+	 */
+	maintenance->manifest->regions = regions_assign(old, region);
+	if (maintenance->manifest->regions != old)
+		list_free(old);
+}
+
+List *
+maintenance_regions(const Maintenance *maintenance, Range range)
+{
+	List *regions = maintenance->manifest->regions;
+	List *found = NIL;
+
+	for (int i = regions_find(regions, range.start), last = regions_find(regions, range.end - 1);
+		 i <= last; i++)
+		found = lappend(found, list_nth(regions, i));
+	return found;
 }
 
 Builder *

@@ -36,7 +36,11 @@ typedef struct Maintenance
 extern void maintain(Oid cube, bool install,
 					 void (*function)(Maintenance *maintenance, void *argument), void *argument);
 
+/* Frees the manifest's list of regions, though not the regions. */
 extern void maintenance_assign(Maintenance *maintenance, Region region);
+
+/* Those that overlap a range, in a list that outlasts assignments. */
+extern List *maintenance_regions(const Maintenance *maintenance, Range range);
 
 /* Sets the builder's count of the rows outside a range. */
 extern Builder *maintenance_builder(Maintenance *maintenance, Range range);

@@ -300,8 +300,7 @@ over_rows(Match *match, Aggref *call)
 	return (Expr *) result;
 }
 
-/* A percentile that is sure to be valid, as the sorted rows of the scan and their counts; or NULL.
- */
+/* A percentile from the scan's sorted rows and their counts. NULL unless it is sure to be valid. */
 static Expr *
 weighted_percentile(Match *match, Derivation derivation)
 {
