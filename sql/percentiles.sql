@@ -20,3 +20,6 @@ SELECT source('SELECT percentile_cont(0.3) WITHIN GROUP (ORDER BY qty), mode() W
                       percentile_disc(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY qty) FROM sales');
 SELECT source('SELECT percentile_cont(0.9) WITHIN GROUP (ORDER BY n) FROM generate_series(0, 200) n LEFT JOIN sales ON qty = n');
 SELECT percentile_disc(1.5) WITHIN GROUP (ORDER BY qty) FROM sales;
+
+-- A fraction that the planner would never have worked out raises no error.
+SELECT source('SELECT count(*), CASE WHEN false THEN percentile_cont(1 / 0) WITHIN GROUP (ORDER BY qty) END FROM sales');

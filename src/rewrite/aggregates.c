@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_aggregate.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -18,6 +19,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/extension.h"
+#include "guarded.h"
 #include "rewrite/match.h"
 
 #define MAX_DERIVED_DEPTH 12
@@ -300,6 +302,29 @@ over_rows(Match *match, Aggref *call)
 	return (Expr *) result;
 }
 
+static void
+fold_constants(void *expression)
+{
+	*(Node **) expression = eval_const_expressions(NULL, *(Node **) expression);
+}
+
+/*
+ * A constant from 0 to 1, or NULL. Folding a user's function would leave the plan
+ * without its dependency, and an error may be in a branch that the planner drops.
+ */
+static Const *
+valid_fraction(Node *expression)
+{
+	if (!calls_user_function(expression) && !checkExprHasSubLink(expression) && !IsInParallelMode())
+		run_guarded(fold_constants, &expression);
+	if (!IsA(expression, Const) || ((Const *) expression)->constisnull)
+		return NULL;
+
+	double fraction = DatumGetFloat8(((Const *) expression)->constvalue);
+
+	return fraction >= 0 && fraction <= 1 ? (Const *) expression : NULL;
+}
+
 /* A percentile from the scan's sorted rows and their counts. NULL unless it is sure to be valid. */
 static Expr *
 weighted_percentile(Match *match, Derivation derivation)
@@ -310,15 +335,10 @@ weighted_percentile(Match *match, Derivation derivation)
 	if (!interpolates && call->aggfnoid != F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
 		return NULL;
 
-	/* Folding a user's function would leave the plan without its dependency. */
-	Node *written = linitial(call->aggdirectargs);
-	Const *fraction = (Const *) (calls_user_function(written) || checkExprHasSubLink(written)
-									 ? written
-									 : eval_const_expressions(NULL, written));
+	Const *fraction = valid_fraction(linitial(call->aggdirectargs));
 	Expr *rows = derive_partial(derivation, MEASURE_COUNT, make_integer(INT4OID, 1));
 
-	if (!IsA(fraction, Const) || fraction->constisnull || rows == NULL ||
-		!(DatumGetFloat8(fraction->constvalue) >= 0 && DatumGetFloat8(fraction->constvalue) <= 1))
+	if (fraction == NULL || rows == NULL)
 		return NULL;
 
 	Aggref *result = make_aggregate_call(extension_function("weighted_percentile"), call->aggtype,
