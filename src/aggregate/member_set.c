@@ -28,6 +28,14 @@
 #define CONTAINER_BYTES 8
 #define MIN_BITMAP_MEMBERS 32
 
+/* In memory a container also has two chunks of malloc's, and a place in three arrays. */
+#define CONTAINER_OVERHEAD 80
+
+/* How far CRoaring may inflate what it unites, and what malloc may ask the system for beyond that.
+ */
+#define UNION_GROWTH 6
+#define MALLOC_SLACK (256 * 1024)
+
 /* From the specification of Roaring's portable format. */
 #define COOKIE_WITHOUT_RUNS 12346
 #define COOKIE_WITH_RUNS 12347
@@ -40,7 +48,7 @@ typedef struct HeldBitmap
 {
 	MemoryContextCallback callback;
 	roaring_bitmap_t *bitmap;
-	Size bytes; /* as its pool has counted */
+	Size bytes; /* if it were stored */
 } HeldBitmap;
 
 typedef struct OpenSet
@@ -164,8 +172,11 @@ bitset_is_sound(const uint8 *bitset, uint32 members)
 	return members == 0;
 }
 
-/* CRoaring checks only lengths, and overruns its buffers later if the contents are wrong. */
-static void
+/*
+ * CRoaring checks only lengths, and overruns its buffers later if the contents are
+ * wrong. Returns the number of containers.
+ */
+static Size
 check_bitmap(const Box *set)
 {
 	Image rest = {set->data + sizeof(uint32), set->size - sizeof(uint32)};
@@ -194,20 +205,109 @@ check_bitmap(const Box *set)
 	}
 	if (!sound || total != member_set_count(set))
 		report_damage();
+	return count;
 }
 
-/* The caller must free or hold it before anything can fail. */
-static roaring_bitmap_t *
-read_bitmap(const Box *set)
+static Size
+held_containers(const HeldBitmap *held)
 {
-	check_bitmap(set);
+	return held->bitmap ? held->bitmap->high_low_container.size : 0;
+}
 
-	roaring_bitmap_t *bitmap = roaring_bitmap_portable_deserialize_safe(set->data + sizeof(uint32),
-																		set->size - sizeof(uint32));
+static Size
+held_memory(const HeldBitmap *held)
+{
+	return held->bytes + held_containers(held) * CONTAINER_OVERHEAD;
+}
+
+static bool
+is_crowded(const HeldBitmap *held)
+{
+	return held->bytes >= held_containers(held) * CROWDED_CONTAINER_BYTES;
+}
+
+pg_noreturn static void
+report_no_memory(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
+			errdetail("Failed on the set of a distinct count."));
+}
+
+/*
+ * Most of CRoaring crashes if malloc fails, and old versions take no other
+ * allocator. So this goes before whatever allocates, and tries for the most that
+ * may be needed. The slack is enough to convert containers one at a time.
+ */
+static void
+require_memory(Size bytes)
+{
+	void *volatile trial = malloc(bytes + MALLOC_SLACK);
+
+	if (trial == NULL)
+		report_no_memory();
+	free(trial);
+}
+
+/* For making a bitmap of this stored size, and then for unite(). */
+static void
+require_memory_to_add(const HeldBitmap *held, Size containers, Size bytes)
+{
+	Size own = held_containers(held);
+	Size growth =
+		is_crowded(held) ? Min(containers, own) * BITSET_BYTES : UNION_GROWTH * held->bytes;
+
+	require_memory(growth + UNION_GROWTH * bytes + (own + 2 * containers) * CONTAINER_OVERHEAD);
+}
+
+/* Takes the bitmap over. Returns the change in memory. Any but the first calls for repair(). */
+static int64
+unite(HeldBitmap *held, roaring_bitmap_t *bitmap)
+{
+	Size before = held_memory(held);
 
 	if (bitmap == NULL)
-		report_damage();
-	return bitmap;
+		report_no_memory();
+	if (held->bitmap == NULL)
+		held->bitmap = bitmap;
+	else
+	{
+		roaring_bitmap_lazy_or_inplace(held->bitmap, bitmap, is_crowded(held));
+		roaring_bitmap_free(bitmap);
+	}
+	held->bytes = roaring_bitmap_portable_size_in_bytes(held->bitmap);
+	return (int64) (held_memory(held) - before);
+}
+
+static void
+repair(HeldBitmap *held)
+{
+	require_memory(0);
+	roaring_bitmap_repair_after_lazy(held->bitmap);
+}
+
+static int64
+unite_box(HeldBitmap *held, const Box *set)
+{
+	require_memory_to_add(held, check_bitmap(set), set->size);
+	return unite(held, roaring_bitmap_portable_deserialize_safe(set->data + sizeof(uint32),
+																set->size - sizeof(uint32)));
+}
+
+static Size
+count_containers(const uint32 *sorted, Size count)
+{
+	Size containers = 1;
+
+	for (Size i = 1; i < count; i++)
+		containers += (sorted[i] ^ sorted[i - 1]) > PG_UINT16_MAX;
+	return containers;
+}
+
+static int64
+unite_members(HeldBitmap *held, const uint32 *sorted, Size count)
+{
+	require_memory_to_add(held, count_containers(sorted, count), sizeof(uint16) * count);
+	return unite(held, roaring_bitmap_of_ptr(count, sorted));
 }
 
 static const Box *
@@ -223,6 +323,7 @@ write_bitmap(HeldBitmap *held)
 	box->size = size;
 	box->data[size - 1] = 0;
 	memcpy(box->data, &count, sizeof(count));
+	require_memory(0);
 	roaring_bitmap_portable_serialize(held->bitmap, box->data + sizeof(count));
 	free_bitmap(held);
 	return box;
@@ -240,16 +341,13 @@ member_set_count(const Box *set)
 static const Box *
 write_members(uint32 *members, Size count)
 {
-	Size containers = 1;
-
 	count = sort_unique(members, (uint32) count);
-	for (Size i = 1; i < count; i++)
-		containers += (members[i] ^ members[i - 1]) > PG_UINT16_MAX;
-	if (count >= MIN_BITMAP_MEMBERS && containers * CONTAINER_BYTES < count * sizeof(uint16))
+	if (count >= MIN_BITMAP_MEMBERS &&
+		count_containers(members, count) * CONTAINER_BYTES < count * sizeof(uint16))
 	{
 		HeldBitmap *held = hold_nothing();
 
-		held->bitmap = roaring_bitmap_of_ptr(count, members);
+		unite_members(held, members, count);
 		return write_bitmap(held);
 	}
 
@@ -260,35 +358,12 @@ write_members(uint32 *members, Size count)
 	return box;
 }
 
-static bool
-is_crowded(const HeldBitmap *held)
-{
-	return held->bytes >= (Size) held->bitmap->high_low_container.size * CROWDED_CONTAINER_BYTES;
-}
-
-/* Takes the bitmap over. The set must have a holder. */
-static void
-unite(OpenSet *set, roaring_bitmap_t *bitmap, StatePool *pool)
-{
-	HeldBitmap *held = set->held;
-
-	if (held->bitmap == NULL)
-		held->bitmap = bitmap;
-	else
-	{
-		roaring_bitmap_lazy_or_inplace(held->bitmap, bitmap, is_crowded(held));
-		roaring_bitmap_free(bitmap);
-	}
-	pool->malloced -= held->bytes;
-	held->bytes = roaring_bitmap_portable_size_in_bytes(held->bitmap);
-	pool->malloced += held->bytes;
-}
-
+/* The buffer must be sorted. */
 static void
 empty_buffer(OpenSet *set, StatePool *pool)
 {
 	set->held = set->held ? set->held : hold_nothing();
-	unite(set, roaring_bitmap_of_ptr(set->count, set->buffer), pool);
+	pool->malloced += unite_members(set->held, set->buffer, set->count);
 	set->count = 0;
 }
 
@@ -350,7 +425,7 @@ absorb(void *argument, int64 state, int64 input, StatePool *pool)
 	{
 		CHECK_FOR_INTERRUPTS();
 		set->held = set->held ? set->held : hold_nothing();
-		unite(set, read_bitmap(box), pool);
+		pool->malloced += unite_box(set->held, box);
 	}
 	else
 		for (Size i = 0; i < box->size / sizeof(uint32); i++)
@@ -369,8 +444,8 @@ close_set(void *argument, int64 state, StatePool *pool)
 		return write_members(set->buffer, set->count);
 	set->count = sort_unique(set->buffer, set->count);
 	empty_buffer(set, pool);
-	roaring_bitmap_repair_after_lazy(set->held->bitmap);
-	pool->malloced -= set->held->bytes;
+	repair(set->held);
+	pool->malloced -= held_memory(set->held);
 	return write_bitmap(set->held);
 }
 
@@ -399,7 +474,7 @@ member_set_mark(int64 state, bool *used)
 	if (set->held != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		roaring_bitmap_repair_after_lazy(set->held->bitmap);
+		repair(set->held);
 		roaring_iterate(set->held->bitmap, mark_member, used);
 	}
 }
@@ -467,7 +542,7 @@ read_members(const Box *set)
 	HeldBitmap *held = is_bitmap(set) ? hold_nothing() : NULL;
 
 	if (held != NULL)
-		held->bitmap = read_bitmap(set);
+		unite_box(held, set);
 	read.members = palloc_extended(sizeof(uint32) * read.count, MCXT_ALLOC_HUGE);
 	if (held == NULL)
 	{
