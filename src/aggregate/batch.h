@@ -112,6 +112,22 @@ float_to_lane(double value)
 	return (int64) Float8GetDatum(value);
 }
 
+/* These let codes and words share a loop; "wide" is a constant wherever they are inlined. */
+static pg_attribute_always_inline int64
+value_at(const void *values, Size i, bool wide)
+{
+	return wide ? ((const int64 *) values)[i] : ((const uint32 *) values)[i];
+}
+
+static pg_attribute_always_inline void
+set_value(void *values, Size i, int64 value, bool wide)
+{
+	if (wide)
+		((int64 *) values)[i] = value;
+	else
+		((uint32 *) values)[i] = (uint32) value;
+}
+
 extern Batch *batch_create(const RowShape *shape);
 
 /* Points "slice" at the rows [from, to) of a batch. */

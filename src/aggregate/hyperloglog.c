@@ -18,7 +18,7 @@
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
-#include "aggregate/sort_unique.h"
+#include "aggregate/radix_sort.h"
 #include "aggregate/value.h"
 
 #define MIN_PRECISION 4

@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 
 #include "aggregate/member_set.h"
-#include "aggregate/sort_unique.h"
+#include "aggregate/radix_sort.h"
 
 #define MIN_BUFFER 8
 #define MAX_BUFFER 8192

@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "aggregate/packed_keys.h"
-
-#define INSERTION_SORT_ITEMS 48
-#define MAX_DIGIT_BITS 11
+#include "aggregate/radix_sort.h"
 
 void
 packing_init(KeyPacking *packing, int nkeys, const uint32 *cardinalities)
@@ -87,54 +85,6 @@ typedef struct KeySort
 	uint64 *spare;
 } KeySort;
 
-static void
-insertion_sort(uint64 *items, uint32 count)
-{
-	for (uint32 i = 1; i < count; i++)
-	{
-		uint64 item = items[i];
-		uint32 at = i;
-
-		for (; at > 0 && items[at - 1] > item; at--)
-			items[at] = items[at - 1];
-		items[at] = item;
-	}
-}
-
-static void
-radix_sort(uint64 *items, uint64 *spare, uint32 count, int low, int high)
-{
-	int widest = Min(MAX_DIGIT_BITS, pg_leftmost_one_pos32(count));
-	int passes = (high - low + widest - 1) / widest;
-	int digit_bits = (high - low + passes - 1) / passes;
-	uint32 mask = (1U << digit_bits) - 1;
-	uint64 *from = items;
-	uint64 *to = spare;
-
-	for (int shift = low; shift < high; shift += digit_bits)
-	{
-		uint32 starts[1 << MAX_DIGIT_BITS];
-		uint32 total = 0;
-		uint64 *sorted = to;
-
-		CHECK_FOR_INTERRUPTS();
-		memset(starts, 0, sizeof(uint32) * (mask + 1));
-		for (uint32 i = 0; i < count; i++)
-			starts[(from[i] >> shift) & mask]++;
-		for (uint32 digit = 0; digit <= mask; digit++)
-		{
-			total += starts[digit];
-			starts[digit] = total - starts[digit];
-		}
-		for (uint32 i = 0; i < count; i++)
-			to[starts[(from[i] >> shift) & mask]++] = from[i];
-		to = from;
-		from = sorted;
-	}
-	if (from != items)
-		memcpy(items, from, sizeof(uint64) * count);
-}
-
 /* Sorts items that agree on everything above the low "bits_left" bits of the given word. */
 static void
 sort_items(const KeySort *sort, uint64 *items, uint32 count, int word, int bits_left)
@@ -157,10 +107,8 @@ sort_items(const KeySort *sort, uint64 *items, uint32 count, int word, int bits_
 		differing |= items[i] ^ items[0];
 		in_order &= i == 0 || items[i - 1] < items[i];
 	}
-	if (!in_order && count <= INSERTION_SORT_ITEMS)
-		insertion_sort(items, count);
-	else if (!in_order && differing > row_mask)
-		radix_sort(items, sort->spare, count, sort->row_bits, pg_leftmost_one_pos64(differing) + 1);
+	if (!in_order && differing > row_mask)
+		sort_words(items, sort->spare, count, sort->row_bits, pg_leftmost_one_pos64(differing) + 1);
 
 	if (bits_left == 0)
 	{

@@ -56,22 +56,6 @@ packed_size(int count, int bits)
 	return ((Size) count * bits + 7) / 8;
 }
 
-/* Codes and words share each loop; "wide" is a constant wherever these are inlined. */
-static pg_attribute_always_inline int64
-value_at(const void *values, int i, bool wide)
-{
-	return wide ? ((const int64 *) values)[i] : ((const uint32 *) values)[i];
-}
-
-static pg_attribute_always_inline void
-set_value(void *values, int i, int64 value, bool wide)
-{
-	if (wide)
-		((int64 *) values)[i] = value;
-	else
-		((uint32 *) values)[i] = (uint32) value;
-}
-
 static int
 frame_bits(uint64 largest)
 {
@@ -449,7 +433,7 @@ static pg_attribute_always_inline void
 drop_unkept(const Chunk *chunk, void *values, bool wide)
 {
 	for (int i = 0; i < chunk->nkept; i++)
-		set_value(values, i, value_at(values, (int) chunk->kept[i], wide), wide);
+		set_value(values, i, value_at(values, chunk->kept[i], wide), wide);
 }
 
 static pg_attribute_always_inline void
