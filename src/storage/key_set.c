@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "aggregate/batch.h"
-#include "aggregate/packed_keys.h"
+#include "aggregate/radix_sort.h"
 #include "storage/key_set.h"
 #include "storage/store.h"
 
@@ -72,12 +72,11 @@ key_set_write(KeySetBuilder *builder, Store *store)
 	if (!builder->holds_all && builder->hashes != NULL)
 	{
 		uint32 count = builder->hashes->count;
-		const uint64 *hashes = (const uint64 *) builder->hashes->values;
-		uint32 *sorted =
-			sort_packed_keys(&(KeyPacking){.nwords = 1, .word_bits = {32}}, hashes, count);
+		uint32 *sorted = palloc_array(uint32, count);
 
 		for (uint32 i = 0; i < count; i++)
-			sorted[i] = hashes[sorted[i]];
+			sorted[i] = (uint32) builder->hashes->values[i];
+		sort_unique(sorted, count);
 		set.hashes = store_put(store, sorted, sizeof(uint32) * count);
 		pfree(sorted);
 	}
