@@ -334,7 +334,11 @@ member_set_count(const Box *set)
 {
 	if (set == NULL)
 		return 0;
-	return is_bitmap(set) ? *(const uint32 *) set->data : (int64) (set->size / sizeof(uint32));
+	if (!is_bitmap(set))
+		return (int64) (set->size / sizeof(uint32));
+
+	/* No bitmap is empty, so zero is the count of a full one, wrapped round. */
+	return (int64) (*(const uint32 *) set->data - 1) + 1;
 }
 
 /* In whichever form is smaller. Reorders the members. */

@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <roaring/roaring.h>
+
 #include "nodes/execnodes.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
@@ -53,6 +55,26 @@ recode(const Box *set)
 	member_recoder_apply(recoder, &(Batch){1, NULL, &sets});
 }
 
+/* It would take a table of four billion rows to get here through SQL. */
+static void
+count_every_integer(StatePool *pool)
+{
+	roaring_bitmap_t *others = roaring_bitmap_from_range(0, PG_UINT32_MAX, 1);
+	Size size = (sizeof(uint32) + roaring_bitmap_portable_size_in_bytes(others)) | 1;
+	Box *box = palloc0(sizeof(Box) + size);
+
+	box->size = size;
+	*(uint32 *) box->data = PG_UINT32_MAX;
+	roaring_bitmap_portable_serialize(others, box->data + sizeof(uint32));
+	roaring_bitmap_free(others);
+
+	int64 state =
+		member_set_methods.absorb(NULL, member_as_input(PG_UINT32_MAX), (int64) box, pool);
+
+	if (member_set_count(member_set_methods.close(NULL, state, pool)) != INT64CONST(1) << 32)
+		elog(ERROR, "the set of all integers is miscounted");
+}
+
 void
 fuzz_member_set(void)
 {
@@ -62,7 +84,9 @@ fuzz_member_set(void)
 	uint32 use = random_below(4);
 	int64 state = 0;
 
-	if (use == 2)
+	if (random_below(100) == 0)
+		count_every_integer(&pool);
+	else if (use == 2)
 		member_set_count(sets[0]);
 	else if (use == 3)
 		recode(sets[0]);
