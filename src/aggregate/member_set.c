@@ -31,9 +31,10 @@
 /* In memory a container also has two chunks of malloc's, and a place in three arrays. */
 #define CONTAINER_OVERHEAD 80
 
-/* How far CRoaring may inflate what it unites, and what malloc may ask the system for beyond that.
- */
+/* A union's memory over its inputs' stored size, at worst: arrays double, or turn into bitsets. */
 #define UNION_GROWTH 6
+
+/* malloc asks the system for more than it is asked for. */
 #define MALLOC_SLACK (256 * 1024)
 
 /* From the specification of Roaring's portable format. */
