@@ -54,6 +54,10 @@ INSERT INTO numbers (g, f) VALUES (1, 1e308), (1, 1e308);
 REFRESH CUBE n;
 SET cubeext.rewrite = require;
 SELECT sum(f) FROM numbers;
+INSERT INTO numbers (g, f) VALUES (1, '-Infinity');
+SELECT sum(f) FROM numbers;
+INSERT INTO numbers (g, f) VALUES (1, 'NaN');
+SELECT sum(f) FROM numbers;
 
 -- An empty table
 DELETE FROM numbers;

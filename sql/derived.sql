@@ -83,4 +83,5 @@ SELECT cured('SELECT qty, count(*) FROM sales GROUP BY 1');
 SELECT reason, hint FROM cubeext.explain('SELECT product, string_agg(region, '','') FROM sales GROUP BY 1');
 DROP CUBE c;
 CREATE CUBE c FROM sales WHERE qty > 2 DIMENSIONS (region);
+SELECT CASE WHEN false THEN (SELECT count(*) FROM sales WHERE region > (1 / 0)::text) END AS never_run;
 SELECT reason, hint FROM cubeext.explain('SELECT count(*) FROM sales');

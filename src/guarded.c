@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "optimizer/optimizer.h"
 #include "utils/resowner.h"
 
 #include "guarded.h"
@@ -61,4 +62,18 @@ ErrorData *
 run_and_roll_back(void (*function)(void *argument), void *argument)
 {
 	return run_in_subtransaction(function, argument, false);
+}
+
+static void
+fold(void *expression)
+{
+	*(Node **) expression = eval_const_expressions(NULL, *(Node **) expression);
+}
+
+Node *
+fold_guarded(Node *expression)
+{
+	if (expression != NULL && !IsA(expression, Const) && !IsInParallelMode())
+		run_guarded(fold, &expression);
+	return expression;
 }

@@ -5,6 +5,8 @@
 #ifndef CUBEEXT_GUARDED_H
 #define CUBEEXT_GUARDED_H
 
+#include "nodes/nodes.h"
+
 /* A cancel, a lock conflict or a lack of resources says nothing about the data. */
 extern bool error_is_circumstantial(const ErrorData *error);
 
@@ -13,5 +15,8 @@ extern ErrorData *run_guarded(void (*function)(void *argument), void *argument);
 
 /* Likewise, but nothing that it did remains, nor any lock. */
 extern ErrorData *run_and_roll_back(void (*function)(void *argument), void *argument);
+
+/* Folds constants unless that fails, since the planner may yet drop the branch that they are in. */
+extern Node *fold_guarded(Node *expression);
 
 #endif

@@ -248,7 +248,11 @@ const AccumulatorKind decimal_sum_accumulator = {
 	.approximate = approximate_decimals,
 };
 
-/* Floats also count their NaNs and infinities, to tell those from an overflow. */
+/*
+ * Floats also count their infinities, to tell those from an overflow: the positive
+ * ones in the low half of a lane, and the negative in the high. A NaN is one of each.
+ */
+#define NEGATIVE_INFINITY (INT64CONST(1) << 32)
 
 static inline void
 load_reals_or_doubles(const Accumulator *accumulator, const Vector *input, int rows,
@@ -265,7 +269,7 @@ load_reals_or_doubles(const Accumulator *accumulator, const Vector *input, int r
 			continue;
 		sums[i] = float_to_lane(value);
 		if (unlikely(!isfinite(value)))
-			sparse_lane(accumulator, lanes, 1)[i] = 1;
+			sparse_lane(accumulator, lanes, 1)[i] = !(value < 0) + !(value > 0) * NEGATIVE_INFINITY;
 	}
 }
 
@@ -285,9 +289,12 @@ load_float_totals(const Accumulator *accumulator, const Vector *totals, const in
 static Datum
 finish_floats(const Accumulator *accumulator, const int64 *state, int64 inputs)
 {
-	if (!isfinite(lane_to_float(state[0])) && state[1] == 0)
+	double sum = lane_to_float(state[0]);
+	bool has_both = (uint32) state[1] != 0 && state[1] / NEGATIVE_INFINITY != 0;
+
+	if ((isinf(sum) && state[1] == 0) || (isnan(sum) && !has_both))
 		float_overflow_error();
-	return Float8GetDatum(lane_to_float(state[0]));
+	return Float8GetDatum(sum);
 }
 
 static void

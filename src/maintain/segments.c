@@ -17,7 +17,10 @@ merge_run(Maintenance *maintenance, Range run)
 			errmsg(
 				"some segments of cube %s lack dimensions, measures or cuboids that a merge needs",
 				cube_name(maintenance->cube->oid)),
-			errhint("Run REFRESH CUBE first."));
+			maintenance->cube->options.base_cuboid
+				? errhint("Run REFRESH CUBE first.")
+				: errhint(
+					  "Run REFRESH CUBE first. If they have no cuboid in common, turn base_cuboid on."));
 }
 
 /* A gap is never merged over, and NULL and the infinities stay by themselves. */

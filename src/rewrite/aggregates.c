@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_aggregate.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -302,21 +301,15 @@ over_rows(Match *match, Aggref *call)
 	return (Expr *) result;
 }
 
-static void
-fold_constants(void *expression)
-{
-	*(Node **) expression = eval_const_expressions(NULL, *(Node **) expression);
-}
-
 /*
  * A constant from 0 to 1, or NULL. Folding a user's function would leave the plan
- * without its dependency, and an error may be in a branch that the planner drops.
+ * without its dependency.
  */
 static Const *
 valid_fraction(Node *expression)
 {
-	if (!calls_user_function(expression) && !checkExprHasSubLink(expression) && !IsInParallelMode())
-		run_guarded(fold_constants, &expression);
+	if (!calls_user_function(expression) && !checkExprHasSubLink(expression))
+		expression = fold_guarded(expression);
 	if (!IsA(expression, Const) || ((Const *) expression)->constisnull)
 		return NULL;
 

@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "guarded.h"
 #include "rewrite/match.h"
 #include "scan/code_expr.h"
 
@@ -25,8 +26,7 @@ apply_cube_filters(Match *match)
 	foreach_ptr(Node, condition, unmet ? match->conditions : NIL)
 		if (runs_in_scan(match, condition))
 			known = lappend(known, condition);
-	if (unmet != NIL &&
-		!predicate_implied_by(unmet, (List *) eval_const_expressions(NULL, (Node *) known), false))
+	if (unmet != NIL && !predicate_implied_by(unmet, (List *) fold_guarded((Node *) known), false))
 		match_miss(match, MISS_FILTER, NULL, unmet);
 	match->filters = list_intersection(match->conditions, match->cube->filters);
 	return list_difference(match->conditions, match->cube->filters);
@@ -63,7 +63,7 @@ restore_fences(const Match *match, List *conditions)
 static bool
 gives_one_row_at_most(const Query *query)
 {
-	const Const *limit = (Const *) eval_const_expressions(NULL, query->limitCount);
+	const Const *limit = (Const *) fold_guarded(query->limitCount);
 
 	if (limit != NULL && IsA(limit, Const) && !limit->constisnull &&
 		query->limitOption != LIMIT_OPTION_WITH_TIES && DatumGetInt64(limit->constvalue) <= 1)

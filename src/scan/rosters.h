@@ -2,7 +2,7 @@
  * rosters.h
  *	  One numbering of each distinct count's members, for all that a scan reads.
  *
- * It outlives rescans, since sets from several may meet in cubeext.roll_up().
+ * It outlives the rescans of one reading, since sets from several may meet in cubeext.roll_up().
  */
 #ifndef CUBEEXT_ROSTERS_H
 #define CUBEEXT_ROSTERS_H
