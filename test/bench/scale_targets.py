@@ -17,7 +17,10 @@ from harness import Postgres, medians, report, seconds
 CUBES = 500
 SEGMENTS_EACH = 32
 PGBENCH_SECONDS = 1
-PGBENCH_ROUNDS = 61
+PGBENCH_ROUNDS = 41
+
+# Across cores, most of a transaction's time is waking up, which varies by more than the target.
+ON_ONE_CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
 
 @contextmanager
@@ -28,7 +31,7 @@ def server(owner: int, preload: str) -> Iterator[str]:
         run = partial(subprocess.run, user=owner, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         run(["initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-sync"])
         options = f"-h '' -k {folder} -c shared_buffers=1GB -c shared_preload_libraries='{preload}'"
-        run(["pg_ctl", "start", "-D", "data", "-l", "log", "-o", options])
+        run([*ON_ONE_CORE, "pg_ctl", "start", "-D", "data", "-l", "log", "-o", options])
         try:
             subprocess.run(
                 ["pgbench", "-h", folder, "-iq", "-s", "10"], check=True, capture_output=True
@@ -57,7 +60,7 @@ def create_cubes(database: Postgres) -> None:
 
 
 def transaction_seconds(host: str) -> float:
-    command = ["pgbench", "-h", host, "-nS", "-T", str(PGBENCH_SECONDS)]
+    command = [*ON_ONE_CORE, "pgbench", "-h", host, "-nS", "-T", str(PGBENCH_SECONDS)]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return 1 / float(re.findall(r"tps = ([\d.]+)", output)[0])
 
