@@ -23,10 +23,17 @@ struct CodeExpr
 	Size capacity;
 };
 
+/* Until it is planned, an expression has Vars for the columns of outer queries too. */
+static bool
+is_own_column(const Node *node)
+{
+	return IsA(node, Var) && ((const Var *) node)->varlevelsup == 0;
+}
+
 static bool
 collect_columns(Node *node, List **columns)
 {
-	if (node != NULL && IsA(node, Var))
+	if (node != NULL && is_own_column(node))
 		*columns = list_append_unique_int(*columns, ((Var *) node)->varattno - 1);
 	return expression_tree_walker(node, collect_columns, columns);
 }
@@ -45,7 +52,7 @@ code_bare_column(Expr *expression)
 {
 	while (IsA(expression, RelabelType))
 		expression = ((RelabelType *) expression)->arg;
-	return IsA(expression, Var) ? ((Var *) expression)->varattno - 1 : -1;
+	return is_own_column((Node *) expression) ? ((Var *) expression)->varattno - 1 : -1;
 }
 
 ExprState *

@@ -53,6 +53,7 @@ varies(Node *node, void *context)
 		   (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
 		   expression_tree_walker(node, varies, context);
 }
+
 static bool
 may_fail(Node *node, Bitmapset *everyday_columns)
 {
