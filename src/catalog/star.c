@@ -315,6 +315,7 @@ flatten_entry(Star *star, StarScope *scope, int index, StarGroup *group)
 	bool opaque = rte->lateral || (rte->security_barrier && rte->ctename == NULL);
 	Query *subquery = rte->rtekind == RTE_SUBQUERY && !opaque ? rte->subquery : NULL;
 	int earlier_conditions = list_length(group->conditions);
+	int earlier_tables = list_length(star->tables);
 
 	if (scope->is_model && rte->rtekind == RTE_RELATION && rte->relkind == RELKIND_VIEW)
 		subquery = read_view_query(rte->relid);
@@ -325,6 +326,9 @@ flatten_entry(Star *star, StarScope *scope, int index, StarGroup *group)
 		if (rte->security_barrier)
 			star->fenced =
 				list_concat(star->fenced, list_copy_tail(group->conditions, earlier_conditions));
+		if (rte->security_barrier && list_length(star->tables) > earlier_tables + 1)
+			star->fenced_tables =
+				list_concat(star->fenced_tables, list_copy_tail(star->tables, earlier_tables));
 		return;
 	}
 

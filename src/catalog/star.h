@@ -39,9 +39,10 @@ typedef struct Star
 	List *tables;
 	List *relations; /* RTEs of all dissolved levels' tables and views, to carry their checks */
 	List *checks;
-	List *fenced;	/* the conditions that a materialized CTE would have applied first */
-	bool sorted;	/* one of those levels had an ORDER BY */
-	int expansions; /* of their columns, so far */
+	List *fenced;		 /* the conditions that a materialized CTE would have applied first */
+	List *fenced_tables; /* those that it would have joined first */
+	bool sorted;		 /* one of those levels had an ORDER BY */
+	int expansions;		 /* of their columns, so far */
 	bool has_sublinks;
 	const char *refusal; /* if set, the construct that cannot be flattened; all else is void */
 	struct StarScope *scope;

@@ -34,25 +34,26 @@ typedef struct Binding
 } Binding;
 
 static bool
-needs_more_than_star(Node *node, void *context)
+needs_more_than_star(Node *node, Match *match)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Var))
-		return ((Var *) node)->varlevelsup == 0 && ((Var *) node)->varno >= FIRST_OTHER_TABLE;
+		return ((Var *) node)->varlevelsup == 0 ? ((Var *) node)->varno >= FIRST_OTHER_TABLE
+												: outer_column_may_fail(match, (Var *) node);
 	if (IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
 		IsA(node, CurrentOfExpr))
 		return true;
 	if ((IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
 		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
 		return true;
-	return expression_tree_walker(node, needs_more_than_star, context);
+	return expression_tree_walker(node, needs_more_than_star, match);
 }
 
 bool
 runs_in_scan(const Match *match, Node *expression)
 {
-	return !needs_more_than_star(expression, NULL) &&
+	return !needs_more_than_star(expression, unconstify(Match *, match)) &&
 		   (match->cube->shards == NIL || is_shippable(expression));
 }
 

@@ -31,11 +31,25 @@ is_cheaper(const Match *match, const Match *best)
 	return match->request.scanned_rows < best->request.scanned_rows;
 }
 
-static Match *
-choose_match(Query *query, Interest interest, List *cubes, Rewrite *rewrite)
+/* Under EXISTS, PostgreSQL evaluates neither outputs nor keys, unless they decide on the rows. */
+static Query *
+without_needless_outputs(Query *query, Interest interest)
 {
-	bool only_exists = interest == ANY_ROW && !aggregates_rows(query) && query->sortClause == NIL &&
-					   !query->hasTargetSRFs;
+	if (interest != ANY_ROW || query->hasAggs || query->groupingSets != NIL ||
+		query->havingQual != NULL || query->hasWindowFuncs || query->hasTargetSRFs ||
+		query->limitOffset != NULL)
+		return query;
+	query = copy_of(query);
+	query->targetList = query->groupClause = query->windowClause = NIL;
+	query->distinctClause = query->sortClause = NIL;
+	query->hasDistinctOn = false;
+	query->limitOption = LIMIT_OPTION_COUNT;
+	return query;
+}
+
+static Match *
+choose_match(Query *query, List *cubes, Rewrite *rewrite)
+{
 	Star *star = star_flatten(query, false);
 	List *matches = NIL;
 	Match *best = NULL;
@@ -51,8 +65,9 @@ choose_match(Query *query, Interest interest, List *cubes, Rewrite *rewrite)
 		if (cube == NULL || (position == 0 && star->refusal == NULL))
 			continue;
 
-		Match *match = match_cube((Match){cube, query, star, rewrite->filtered_above, only_exists},
-								  position, rewrite->thorough);
+		Match *match =
+			match_cube((Match){cube, query, star, rewrite->filtered_above, rewrite->outer_levels},
+					   position, rewrite->thorough);
 
 		matches = lappend(matches, match);
 		rewrite->found_gap |= match->miss.kind == MISS_GAP;
@@ -91,7 +106,8 @@ rewrite_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
 					  ? star_cubes(query)
 					  : NIL;
 	int earlier_verdicts = list_length(rewrite->outcome.verdicts);
-	Match *best = cubes ? choose_match(query, interest, cubes, rewrite) : NULL;
+	Match *best =
+		cubes ? choose_match(without_needless_outputs(query, interest), cubes, rewrite) : NULL;
 
 	if (best == NULL)
 		return;
@@ -107,6 +123,7 @@ rewrite_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
 		rewrite->verdicts_in_both = earlier_verdicts;
 	}
 	match_apply(best);
+	*query = *best->query;
 	rewrite->cubes_used = lappend_oid(rewrite->cubes_used, best->cube->oid);
 
 	/*

@@ -107,6 +107,13 @@ bind_group_key(Match *match, Node *key)
 	return in_scan ? (Node *) bind_key(match, (Expr *) key) : bind_row(match, key);
 }
 
+/* A key takes its equality from ORDER BY ... USING, if that has it too. */
+static bool
+has_default_equality(const SortGroupClause *clause, const Node *key)
+{
+	return clause->eqop == lookup_type_cache(exprType(key), TYPECACHE_EQ_OPR)->eq_opr;
+}
+
 void
 bind_group_keys(Match *match)
 {
@@ -118,6 +125,8 @@ bind_group_keys(Match *match)
 		Node *key = match_translate(match, written);
 		Node *result = bind_group_key(match, key);
 
+		match->needs_rollup |= !has_default_equality(
+			list_nth(query->groupClause, foreach_current_index(written)), key);
 		if (query->groupingSets != NIL)
 		{
 			/* What PostgreSQL makes of these depends on how it plans the query. */

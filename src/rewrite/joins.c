@@ -258,6 +258,9 @@ match_joins(Match *match, int fact_position)
 		return false;
 	match->conditions = renumber_for_matching(match, copyObject(match->conditions));
 	match->from = arrange_group(match, &match->star->root, fact);
+	if (breaks_fence(match, fact, renumber_for_matching(match, copyObject(match->star->fenced))))
+		return match_miss(match, MISS_CONSTRUCT,
+						  "a condition that may fail, above a materialized CTE", NULL);
 	return true;
 }
 

@@ -121,6 +121,7 @@ visit_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
 {
 	Bitmapset *distinct = distinct_operands(query->setOperations, false);
 	bool was_under_aggregate = rewrite->under_aggregate;
+	List *outer_levels = rewrite->outer_levels;
 	bool was_filtered = rewrite->filtered_above;
 	bool had_where = rewrite->where_above;
 	int earlier_verdicts = list_length(rewrite->outcome.verdicts);
@@ -136,6 +137,7 @@ visit_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
 	if (rewrite->under_aggregate)
 		note_tables_read(query, rewrite);
 	rewrite->where_above |= has_own_where(query);
+	rewrite->outer_levels = lcons(query, list_copy(outer_levels));
 	rewrite->filtered_above |=
 		query->havingQual != NULL || query->commandType == CMD_MERGE ||
 		(query->jointree != NULL && has_conditions((Node *) query->jointree));
@@ -156,6 +158,7 @@ visit_level(Query *query, LevelKind kind, Interest interest, Rewrite *rewrite)
 					IN_FROM, ALL_ROWS, rewrite);
 	}
 	rewrite->under_aggregate = was_under_aggregate;
+	rewrite->outer_levels = outer_levels;
 	rewrite->filtered_above = was_filtered;
 	rewrite->where_above = had_where;
 }

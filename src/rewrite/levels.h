@@ -29,6 +29,7 @@ typedef struct Rewrite
 	RewriteMode mode;
 	bool thorough; /* find out all that the executor would */
 	bool under_aggregate;
+	List *outer_levels;
 	bool filtered_above;
 	bool where_above;
 	bool aggregate_reads_cte;

@@ -50,8 +50,7 @@ bind_query(Match *match)
 {
 	Query *query = match->query;
 	List *having = split_having(match);
-	Node *targets =
-		match->only_exists ? NULL : translate_grouped(match, (Node *) query->targetList);
+	Node *targets = translate_grouped(match, (Node *) query->targetList);
 
 	match->header = palloc0_object(ScanSpec);
 	match->layout = layout_create();

@@ -45,7 +45,7 @@ typedef struct Match
 	Query *query;
 	Star *star;
 	bool filtered_above; /* PostgreSQL may bring an outer query's condition down to this level */
-	bool only_exists;	 /* nothing reads the level's columns */
+	List *outer_levels;	 /* the innermost first */
 	uint32 excluded_lookups; /* to be joined above the scan, as a bit per model table */
 	bool rolls_up;
 	bool needs_rollup; /* found while binding without it */
@@ -94,6 +94,12 @@ extern void refuse_volatile(Match *match, void *expression);
 /* ctes.c. Returns the statement as it was, if it inlined one that PostgreSQL would materialize. */
 extern Query *inline_ctes(Query *statement);
 extern bool has_materializable_copy(Query *statement);
+
+/* guards.c. Will the planner replace this outer column by an expression that may fail? */
+extern bool outer_column_may_fail(const Match *match, Var *column);
+
+/* Could a condition raise an error on a row that a materialized CTE would have kept from it? */
+extern bool breaks_fence(Match *match, const StarMember *fact, List *fenced);
 
 /* joins.c */
 extern bool match_joins(Match *match, int fact_position);

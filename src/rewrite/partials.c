@@ -22,6 +22,7 @@
 
 #include "rewrite/match.h"
 #include "scan/code_expr.h"
+#include "scan/time_use.h"
 
 bool
 cube_stores(const Cube *cube, const Aggref *call)
@@ -102,12 +103,21 @@ unless_none(Expr *count, Expr *value)
 	return make_choice(make_operation(count, ">", zero()), value, NULL);
 }
 
-/* The partial of so many copies of a value. */
+static Expr *
+count_of_copies(Expr *value, Expr *copies)
+{
+	return make_choice(make_null_test(value, IS_NOT_NULL), copies, zero());
+}
+
+/* The partial of so many copies of a value. With none, the value is not evaluated. */
 static Expr *
 of_copies(MeasureFunction part, Expr *value, Expr *copies)
 {
+	if (part == MEASURE_COUNT && operand_may_fail((Node *) value))
+		return make_choice(make_operation(copies, "=", zero()), zero(),
+						   count_of_copies(value, copies));
 	if (part == MEASURE_COUNT)
-		return make_choice(make_null_test(value, IS_NOT_NULL), copies, zero());
+		return count_of_copies(value, copies);
 	if (part == MEASURE_MIN || part == MEASURE_MAX)
 		return unless_none(copies, value);
 
@@ -295,7 +305,7 @@ count_operation(Derivation derivation, Expr *left, Expr *right)
 	Expr *count = derive_partial(derivation, MEASURE_COUNT, left_is_simple ? right : left);
 
 	if (count != NULL && is_fixed(derivation, simple))
-		return make_choice(make_null_test(simple, IS_NOT_NULL), count, zero());
+		return count_of_copies(simple, count);
 	if (equal(nullness_source(left), nullness_source(right)))
 		return count;
 	return is_never_null(derivation.match, simple) && !derivation.nullable ? count : NULL;
