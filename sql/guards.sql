@@ -22,6 +22,19 @@ SELECT source('SELECT total FROM shares a JOIN numbers b USING (n), LATERAL (SEL
 SELECT source('SELECT (SELECT count(*) FROM sales WHERE n = 0 OR qty > share) FROM numbers, LATERAL (VALUES (10 / n)) v (share)');
 SELECT source('SELECT (SELECT count(*) FROM sales WHERE ts >= day AND ts < next_day) FROM shares');
 
+-- A condition without columns guards a scalar subquery.
+SELECT source('SELECT count(*) FROM sales WHERE (SELECT min(n) FROM numbers) <> 0 AND qty > (SELECT 10 / min(n) FROM numbers)');
+SELECT source('SELECT (SELECT count(*) FROM sales WHERE n <> 0 AND qty > (SELECT 10 / n)) FROM numbers');
+SET plan_cache_mode = force_generic_plan;
+PREPARE above(int) AS SELECT count(*) FROM sales WHERE $1 <> 0 AND qty > (SELECT 10 / $1);
+SELECT runs_on('EXECUTE above(0)');
+EXECUTE above(0);
+RESET plan_cache_mode;
+
+-- In HAVING, a subquery guards other conditions, and is guarded by them.
+SELECT source('SELECT qty FROM sales GROUP BY 1 HAVING count(amt) IN (SELECT n + 75 FROM numbers) AND 100 / count(amt) > 0');
+SELECT source('SELECT qty FROM sales GROUP BY 1 HAVING count(amt) > 0 AND 10 / qty IN (SELECT n FROM numbers)');
+
 -- A test of a measure for NULL guards an expression of dimensions.
 SELECT source('SELECT count(CASE WHEN amt IS NOT NULL THEN 10 / qty END), avg(10 / qty) FILTER (WHERE amt IS NOT NULL) FROM sales');
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "rewrite/rewriteManip.h"
 
 #include "rewrite/match.h"
 
@@ -45,6 +46,15 @@ finish_tree(Query *query, Node *item)
 											 : NULL);
 }
 
+/* As a semijoin, a subquery would no longer guard the other conditions. The OR is folded later. */
+static Node *
+having_as_where(Node *having)
+{
+	return checkExprHasSubLink(having)
+			   ? (Node *) make_orclause(list_make2(having, makeBoolConst(false, false)))
+			   : having;
+}
+
 void
 match_apply(Match *match)
 {
@@ -62,7 +72,7 @@ match_apply(Match *match)
 	query->havingQual = match->having;
 	if (!match->rolls_up)
 	{
-		query->jointree->quals = match->having;
+		query->jointree->quals = having_as_where(match->having);
 		query->havingQual = NULL;
 		query->groupClause = NIL;
 		query->hasAggs = false;

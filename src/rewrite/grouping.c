@@ -76,6 +76,19 @@ translate_grouped(Match *match, Node *expression)
 						   wrap_keys(flatten_aliases(query, expression), written_keys(query)));
 }
 
+/* Does it have a subquery that is not run just once, beforehand? */
+static bool
+has_subplan(Node *node, void *context)
+{
+	const SubLink *link = (SubLink *) node;
+
+	if (node != NULL && IsA(node, SubLink) &&
+		(link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK ||
+		 has_correlated_subquery(link->subselect, NULL)))
+		return true;
+	return expression_tree_walker(node, has_subplan, context);
+}
+
 /* As PostgreSQL does, treat a HAVING without aggregates as a WHERE: it may guard a key. */
 List *
 split_having(Match *match)
@@ -86,7 +99,7 @@ split_having(Match *match)
 	foreach_ptr(Node, condition,
 				make_ands_implicit((Expr *) translate_grouped(match, query->havingQual)))
 		if (query->groupClause != NIL && query->groupingSets == NIL && !match->nullable &&
-			!contain_aggs_of_level(condition, 0) && !has_correlated_subquery(condition, NULL) &&
+			!contain_aggs_of_level(condition, 0) && !has_subplan(condition, NULL) &&
 			!contain_volatile_functions(condition))
 			match->conditions = lappend(match->conditions, condition);
 		else

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 
@@ -112,4 +113,17 @@ breaks_fence(Match *match, const StarMember *fact, List *fenced)
 		if (conditions_may_fail(outer, (Node *) outer->jointree))
 			return true;
 	return conditions_may_fail(match->query, (Node *) match->from);
+}
+
+void
+guard_subqueries(Match *match)
+{
+	foreach_ptr(Node, condition, match->request.subqueries ? match->conditions : NIL)
+		if (!contain_vars_of_level(condition, 0) &&
+			(has_parameters(condition) || checkExprHasSubLink(condition)))
+		{
+			match->around->quals =
+				(Node *) list_append_unique((List *) match->around->quals, copyObject(condition));
+			match->needs_rollup = true;
+		}
 }

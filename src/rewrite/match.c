@@ -55,6 +55,7 @@ bind_query(Match *match)
 	match->header = palloc0_object(ScanSpec);
 	match->layout = layout_create();
 	bind_conditions(match);
+	guard_subqueries(match);
 	bind_group_keys(match);
 	match->targets = (List *) (query_is_grouped(query) ? bind_result : bind_row)(match, targets);
 	/* Even HAVING true makes one group of all rows. */

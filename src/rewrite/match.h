@@ -101,6 +101,9 @@ extern bool outer_column_may_fail(const Match *match, Var *column);
 /* Could a condition raise an error on a row that a materialized CTE would have kept from it? */
 extern bool breaks_fence(Match *match, const StarMember *fact, List *fenced);
 
+/* A scan runs its subqueries first, so a condition without columns must keep it from starting. */
+extern void guard_subqueries(Match *match);
+
 /* joins.c */
 extern bool match_joins(Match *match, int fact_position);
 
