@@ -154,9 +154,8 @@ SELECT sum(trap(id)) FROM own;
 SELECT count(*) FROM orders JOIN own ON own.id = size WHERE odd = 1;
 SELECT statement FROM advice();
 RESET ROLE;
-SET client_min_messages = notice;
 SELECT statement FROM advice();
-SET client_min_messages = warning;
+SELECT follow('{"SELECT odd, count(*) FROM own GROUP BY 1"}');
 
 -- The caller's temporary objects could stand in for those that another role's query names.
 SELECT count(*) FROM orders;
@@ -169,6 +168,18 @@ SELECT count(*) > 0 FROM cubeext.advise();
 RESET ROLE;
 DROP OWNED BY regress_guest;
 DROP ROLE regress_guest;
+
+-- The view and the advisor agree on who needs a DERIVED dimension: a declared part of its key does not.
+CREATE TABLE shelves AS SELECT i % 2 AS aisle, i / 2 AS bay, 'shelf ' || i AS shelf FROM generate_series(0, 9) i;
+CREATE TABLE stock AS SELECT i % 2 AS aisle, i % 5 AS bay FROM generate_series(1, 2000) i;
+CREATE CUBE stock_cube FROM stock JOIN shelves USING (aisle, bay) DIMENSIONS (stock.aisle, shelf DERIVED);
+SELECT cubeext.reset_queries();
+SELECT count(*) FROM stock WHERE aisle = 1 \gset
+SELECT count(*) FROM stock WHERE aisle = 1 \gset
+SELECT count(*) FROM stock WHERE aisle = 1 \gset
+SELECT dimension, filtered FROM cubeext.dimensions WHERE cube = 'stock_cube'::regclass;
+SELECT statement FROM cubeext.advise() WHERE cube = 'stock_cube'::regclass;
+DROP TABLE stock, shelves CASCADE;
 
 SELECT * FROM cubeext.advise('{"SELECT nothing FROM orders"}');
 SELECT * FROM cubeext.advise('{"VACUUM orders"}');

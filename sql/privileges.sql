@@ -76,6 +76,31 @@ REFRESH CUBE spy;
 SELECT segment FROM cubeext.segments WHERE cube = 'spy'::regclass \gset
 SELECT DISTINCT who_qty FROM :segment;
 
+-- A stored definition is read and sampled as its owner too, who need not be able to create a view.
+SET ROLE regress_owner;
+CREATE FUNCTION as_owner(integer) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_user <> 'regress_owner' THEN RAISE 'run as %', current_user; END IF;
+    PERFORM set_config('application_name', 'planted', false);
+    RETURN true;
+END $$;
+CREATE DOMAIN checked AS integer CHECK (as_owner(VALUE));
+CREATE CUBE typed FROM sales DIMENSIONS (region, qty = ANY ('{1}'::checked[]) AS one, as_owner(qty));
+RESET ROLE;
+REVOKE CREATE ON SCHEMA trial FROM regress_owner;
+SET application_name = 'own';
+ALTER CUBE typed SET (auto_refresh = off);
+ALTER CUBE typed ADD CUBOID (one);
+ALTER CUBE typed ADD MEASURE sum(amt);
+ALTER CUBE typed DROP DIMENSION region;
+REFRESH CUBE typed;
+SELECT count(*) FROM cubeext.verify('typed');
+SELECT count(*) > 0 FROM cubeext.estimate(cubeext.definition('typed'));
+SELECT cubeext.definition('typed');
+SELECT state, current_setting('application_name') FROM cubeext.cubes WHERE cube = 'typed'::regclass;
+DROP CUBE typed;
+GRANT CREATE ON SCHEMA trial TO regress_owner;
+
 -- A stored result is no way round a function's privileges.
 REVOKE EXECUTE ON FUNCTION who FROM PUBLIC;
 GRANT SELECT (qty) ON sales TO regress_reader;

@@ -62,6 +62,7 @@ _PG_init(void)
 	cube_scan_init();
 	recorder_init();
 	utility_hooks_init();
+	view_hook_init();
 	bare_statements_init();
 	launcher_register();
 	next_request_hook = shmem_request_hook;

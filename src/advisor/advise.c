@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -17,6 +15,7 @@
 #include "insight/queries.h"
 #include "insight/result.h"
 #include "jobs/job.h"
+#include "roles.h"
 #include "settings.h"
 #include "workload/blocks.h"
 
@@ -146,18 +145,6 @@ add_logged_queries(Advisor *advisor)
 	}
 }
 
-/* Names must mean the same whichever role "$user" stands for. */
-static void
-fix_search_path(void)
-{
-	StringInfo path = makeStringInfo();
-
-	foreach_oid(schema, fetch_search_path(false))
-		appendStringInfo(path, "%s%s", path->len > 0 ? ", " : "",
-						 quote_identifier(get_namespace_name(schema)));
-	set_until_nest_ends("search_path", path->data);
-}
-
 static List *
 findings_for_table(const Advisor *advisor, Oid table)
 {
@@ -183,22 +170,16 @@ advise_on(Advisor *advisor, Oid relid, const Cube *cube)
 {
 	MemoryContext context = MemoryContextSwitchTo(advisor->scratch);
 	bool owned = has_privs_of_role(GetUserId(), relation_owner(relid));
-	int nest_level = NewGUCNestLevel();
-	Oid caller;
-	int security;
 
 	if (owned)
 		check_may_analyze_as(relation_owner(relid));
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(owned ? relation_owner(relid) : caller,
-						   security | SECURITY_RESTRICTED_OPERATION);
 
+	Caller caller = act_as_role(owned ? relation_owner(relid) : GetUserId());
 	List *findings = cube ? review_cube(cube, advisor->workload, advisor->log, advisor->jobs, owned)
 					 : owned ? findings_for_table(advisor, relid)
 							 : NIL;
 
-	AtEOXact_GUC(false, nest_level);
-	SetUserIdAndSecContext(caller, security);
+	return_to_caller(caller);
 	MemoryContextSwitchTo(context);
 	foreach_ptr(Finding, finding, findings)
 		advisor->findings =
@@ -230,15 +211,10 @@ advise_on_cube(Advisor *advisor, Oid oid)
 
 	if (cube == NULL)
 		return;
-	if (!locked)
-		skip_busy_cube(advisor, cube);
-	else if (has_privs_of_role(GetUserId(), relation_owner(oid)) && !is_safe_to_alter(cube))
-		ereport(
-			NOTICE,
-			errmsg("skipping cube %s, which has a constant of another role's type", cube_name(oid)),
-			errhint("Ask for advice as the cube's owner."));
-	else
+	if (locked)
 		advise_on(advisor, oid, cube);
+	else
+		skip_busy_cube(advisor, cube);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_advise);
@@ -250,10 +226,9 @@ cubeext_advise(PG_FUNCTION_ARGS)
 	Advisor advisor = {.log = query_log_read(MyDatabaseId, false),
 					   .scratch = AllocSetContextCreate(CurrentMemoryContext, "cubeext advisor",
 														ALLOCSET_DEFAULT_SIZES)};
-	int nest_level = NewGUCNestLevel();
+	Caller caller = act_as_role_in_same_path(GetUserId());
 	List *tables = NIL;
 
-	fix_search_path();
 	set_portable_output();
 	foreach_ptr(Job, job, jobs_all())
 		advisor.jobs = may_inspect(job->role) ? lappend(advisor.jobs, job) : advisor.jobs;
@@ -269,7 +244,7 @@ cubeext_advise(PG_FUNCTION_ARGS)
 					 : tables;
 	foreach_oid(table, tables)
 		advise_on(&advisor, table, NULL);
-	AtEOXact_GUC(false, nest_level);
+	return_to_caller(caller);
 	foreach_ptr(Finding, finding, advisor.findings)
 	{
 		result_add_nullable(rows, ObjectIdGetDatum(finding->cube), !OidIsValid(finding->cube));

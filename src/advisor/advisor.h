@@ -108,7 +108,6 @@ extern bool role_is_trusted(Oid role, Oid caller);
 extern bool is_trusted(Node *expression, Oid caller);
 
 /* For the current user. */
-extern bool is_safe_to_alter(const Cube *cube);
 extern void check_may_analyze_as(Oid role);
 
 /* grains.c */

@@ -90,25 +90,6 @@ is_trusted(Node *expression, Oid caller)
 }
 
 static bool
-has_untrusted_constant(Node *node, Oid *caller)
-{
-	if (node != NULL && IsA(node, Query))
-		return query_tree_walker((Query *) node, has_untrusted_constant, caller, 0);
-	if (node != NULL && IsA(node, Const))
-		return !((Const *) node)->constisnull && has_untrusted_type(node, *caller);
-	return expression_tree_walker(node, has_untrusted_constant, caller);
-}
-
-/* ALTER CUBE reads the definition's constants again, as whoever runs it. */
-bool
-is_safe_to_alter(const Cube *cube)
-{
-	Oid caller = GetUserId();
-
-	return !has_untrusted_constant((Node *) cube->query, &caller);
-}
-
-static bool
 has_temporary_objects(void)
 {
 	Oid schema;

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "parser/scansup.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
 #include "ddl/statement.h"
@@ -133,6 +134,9 @@ PG_FUNCTION_INFO_V1(cubeext_definition);
 Datum
 cubeext_definition(PG_FUNCTION_ARGS)
 {
+	/* The text and the design must be of one definition, and the name stay that cube's. */
+	LockRelationOid(cube_require(PG_GETARG_OID(0))->oid, AccessShareLock);
+
 	const Cube *cube = cube_require(PG_GETARG_OID(0));
 	StringInfo out = makeStringInfo();
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "commands/defrem.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
@@ -18,6 +19,7 @@
 #include "catalog/registry.h"
 #include "ddl/statement.h"
 #include "maintain/maintain.h"
+#include "roles.h"
 
 static int
 position_of(List *columns, const char *name)
@@ -201,12 +203,17 @@ draft_from_statement(const CubeStatement *statement)
 Draft *
 draft_from_cube(const Cube *cube, ParseState *parse)
 {
+	/* The text qualifies just the names that the owner's path would not find. */
+	Caller caller = act_as_role_in_same_path(relation_owner(cube->oid));
 	char *source = view_text(cube->oid, false);
 	SelectStmt *select =
 		castNode(SelectStmt, linitial_node(RawStmt, raw_parser(source, RAW_PARSE_DEFAULT))->stmt);
 	Draft *draft = palloc_object(Draft);
 
-	*draft = (Draft){select, NIL, NIL, design_from_label(design_to_label(cube->design)), parse};
+	*draft = (Draft){select, NIL,
+					 NIL,	 design_from_label(design_to_label(cube->design)),
+					 parse,	 .owner = GetUserId()};
+	return_to_caller(caller);
 	foreach_ptr(ResTarget, column, select->targetList)
 		draft_add_column(draft, column,
 						 foreach_current_index(column) >= list_length(cube->query->groupClause));
@@ -231,6 +238,21 @@ draft_select(const Draft *draft)
 		select->groupClause = lappend(select->groupClause, position);
 	}
 	return copyObject(select);
+}
+
+Query *
+draft_analyze(const Draft *draft)
+{
+	Caller caller = act_as_role_in_same_path(OidIsValid(draft->owner) ? draft->owner : GetUserId());
+	RawStmt *raw = makeNode(RawStmt);
+
+	raw->stmt = (Node *) draft_select(draft);
+	raw->stmt_location = -1;
+
+	Query *query = parse_analyze_fixedparams(raw, draft->parse->p_sourcetext, NULL, 0, NULL);
+
+	return_to_caller(caller);
+	return query;
 }
 
 static void
@@ -263,13 +285,9 @@ locate_table(Node *node, CubeProblem *problem)
 Cube *
 draft_check(Draft *draft)
 {
-	RawStmt *raw = makeNode(RawStmt);
-
 	options_parse(draft->design->options, draft->parse);
-	raw->stmt = (Node *) draft_select(draft);
 
-	Cube *cube = cube_from_query(
-		parse_analyze_fixedparams(raw, draft->parse->p_sourcetext, NULL, 0, NULL), draft->design);
+	Cube *cube = cube_from_query(draft_analyze(draft), draft->design);
 
 	/* A range table has no locations, so point at the table's name, or else at the first. */
 	if (cube->problem != NULL && cube->problem->location < 0 && draft->model_is_typed)

@@ -111,6 +111,7 @@ typedef struct Draft
 	CubeDesign *design;
 	ParseState *parse;
 	bool model_is_typed; /* its locations are in the statement */
+	Oid owner;			 /* of the stored cube that it comes from, if it does */
 } Draft;
 
 extern Draft *draft_from_statement(const CubeStatement *statement);
@@ -121,6 +122,9 @@ extern DimSet draft_cuboid(const Draft *draft, List *names);
 extern void draft_set_groups(Draft *draft, List *groups);
 extern SelectStmt *draft_select(const Draft *draft);
 
+/* As the owner, if it has one: reading a constant runs the constraints of any domain in it. */
+extern Query *draft_analyze(const Draft *draft);
+
 /* alter.c. For the kinds of ALTER CUBE that change dimensions, measures, rules or options. */
 extern void draft_change(Draft *draft, const CubeStatement *statement);
 
@@ -128,6 +132,7 @@ extern void draft_change(Draft *draft, const CubeStatement *statement);
 extern Cube *draft_check(Draft *draft);
 
 /* view.c */
+extern void view_hook_init(void);
 extern char *view_text(Oid view, bool pretty);
 
 /* These need the view locked exclusively; a label alone needs the maintenance lock. */

@@ -19,6 +19,7 @@
 #include "commands/seclabel.h"
 #include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
+#include "parser/analyze.h"
 #include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -30,6 +31,32 @@
 
 #include "ddl/statement.h"
 #include "settings.h"
+
+/* A query that is analyzed already, for the CREATE VIEW that has this very string as its text. */
+typedef struct ReadyQuery
+{
+	const char *text;
+	const Query *query;
+} ReadyQuery;
+
+static const ReadyQuery *ready = NULL;
+static post_parse_analyze_hook_type next_analyze_hook = NULL;
+
+static void
+supply_ready_query(ParseState *parse, Query *query, JumbleState *jumble)
+{
+	if (next_analyze_hook != NULL)
+		next_analyze_hook(parse, query, jumble);
+	if (ready != NULL && parse->p_sourcetext == ready->text)
+		*query = *ready->query;
+}
+
+void
+view_hook_init(void)
+{
+	next_analyze_hook = post_parse_analyze_hook;
+	post_parse_analyze_hook = supply_ready_query;
+}
 
 void
 view_set_design(Oid view, const CubeDesign *design)
@@ -69,6 +96,29 @@ view_options(Oid view)
 	return isnull ? NIL : untransformRelOptions(options);
 }
 
+/*
+ * CREATE VIEW analyzes its query as the current user, which must stay the caller: the owner may
+ * lack CREATE on the schema. So it gets an empty one, and the hook puts this in its place.
+ */
+static void
+run_with_query(ViewStmt *statement, const Query *query, const char *text)
+{
+	const ReadyQuery *outer = ready;
+	ReadyQuery own = {pstrdup(text), query};
+
+	statement->query = (Node *) makeNode(SelectStmt);
+	PG_TRY();
+	{
+		ready = &own;
+		run_utility((Node *) statement, own.text);
+	}
+	PG_FINALLY();
+	{
+		ready = outer;
+	}
+	PG_END_TRY();
+}
+
 static void
 define_view(RangeVar *name, const Draft *draft, Oid replaced)
 {
@@ -78,7 +128,10 @@ define_view(RangeVar *name, const Draft *draft, Oid replaced)
 	statement->query = (Node *) draft_select(draft);
 	statement->replace = OidIsValid(replaced);
 	statement->options = statement->replace ? view_options(replaced) : NIL;
-	run_utility((Node *) statement, draft->parse->p_sourcetext);
+	if (OidIsValid(draft->owner))
+		run_with_query(statement, draft_analyze(draft), draft->parse->p_sourcetext);
+	else
+		run_utility((Node *) statement, draft->parse->p_sourcetext);
 }
 
 Oid

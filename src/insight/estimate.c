@@ -4,14 +4,27 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 
 #include "build/build.h"
 #include "build/plan.h"
 #include "build/splits.h"
 #include "ddl/statement.h"
 #include "insight/result.h"
+#include "roles.h"
+
+/* A cube that exists is built as its owner, and the statement may well be that role's text. */
+static Oid
+builder_of(const RangeVar *name)
+{
+	Oid cube = RangeVarGetRelid(name, NoLock, true);
+	Oid owner = OidIsValid(cube) && cube_get(cube) != NULL ? relation_owner(cube) : InvalidOid;
+
+	return OidIsValid(owner) && has_privs_of_role(GetUserId(), owner) ? owner : GetUserId();
+}
 
 static void
 estimate(CubeStatement *statement, void *rows)
@@ -21,8 +34,8 @@ estimate(CubeStatement *statement, void *rows)
 				errmsg("cubeext.estimate() takes a CREATE CUBE statement"),
 				errhint("For a cube that exists, pass cubeext.definition(cube)."));
 
+	Caller caller = act_as_role_in_same_path(builder_of(statement->name));
 	const Cube *cube = draft_check(draft_from_statement(statement));
-	int nest_level = NewGUCNestLevel();
 
 	cube_apply_settings(cube);
 
@@ -30,7 +43,7 @@ estimate(CubeStatement *statement, void *rows)
 	double base_rows = sample_rows(sample, cube_base_keys(cube));
 	CuboidPlan plan = plan_cuboids(cube, sample, 1);
 
-	AtEOXact_GUC(false, nest_level);
+	return_to_caller(caller);
 	sample_limit_for(sample, plan.count);
 	for (const PlannedCuboid *cuboid = plan.cuboids; cuboid < plan.cuboids + plan.count; cuboid++)
 	{

@@ -23,6 +23,7 @@
 
 #include "aggregate/value.h"
 #include "guarded.h"
+#include "roles.h"
 #include "settings.h"
 #include "workload/sample_query.h"
 
@@ -233,16 +234,14 @@ call_as_role(void *argument)
 {
 	const SampleCall *call = argument;
 	const SampleQuery *sample = call->sample;
-	int nest_level = NewGUCNestLevel();
-	Oid caller;
-	int security;
 
 	if (sample->truncated)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("the query is longer than cubeext.max_query_size"));
 	GetUserNameFromId(sample->role, false);
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(sample->role, security | SECURITY_RESTRICTED_OPERATION);
+
+	Caller caller = act_as_role(sample->role);
+
 	XactReadOnly = true;
 	stop_logging_until_nest_ends();
 	apply_setting("standard_conforming_strings", "on");
@@ -253,8 +252,7 @@ call_as_role(void *argument)
 	ParamListInfo parameters = make_parameters(sample);
 
 	call->function(analyze_select(sample->text, parameters), parameters, call->argument);
-	AtEOXact_GUC(false, nest_level);
-	SetUserIdAndSecContext(caller, security);
+	return_to_caller(caller);
 }
 
 bool
