@@ -112,7 +112,7 @@ replace_raw_time(Review *review, Var *column)
 		psprintf("It has %lld values, and no query seen needs them: %s.",
 				 (long long) stored_cardinality(review, raw), describe_workload(review->workload));
 
-	if (calls_needing(opaque_uses(review), dimset_of(raw)) > 0 ||
+	if (dimension_calls(trial->cube, opaque_uses(review), raw).either > 0 ||
 		!trial_add_bucket(trial, column, review->workload, true))
 		return;
 	review_report_change(review, finding, evidence);
@@ -132,7 +132,7 @@ replace_raw_times(Review *review)
 
 	for (int d = 0; d < cube->ndimensions; d++)
 		if (IsA(cube->keys[d].expression, Var) && stored_cardinality(review, d) >= MIN_RAW_TIMES &&
-			(calls_needing(uses, dimset_of(d)) > 0 || calls_needing(uses, 0) < MIN_CALLS_SEEN))
+			(dimension_calls(cube, uses, d).either > 0 || total_calls(uses) < MIN_CALLS_SEEN))
 			columns = lappend(columns, cube->keys[d].expression);
 	foreach_ptr(Var, column, columns)
 		replace_raw_time(review, column);
@@ -144,8 +144,8 @@ review_dimension(Review *review, const Cube *cube, List *uses, int dimension)
 {
 	Trial *trial = &review->trial;
 	const char *name = dimension_name(cube, dimension);
-	long long calls = calls_needing(uses, 0);
-	long long needing = calls_needing(uses, cube->keys[dimension].stored_as);
+	long long calls = total_calls(uses);
+	long long needing = dimension_calls(cube, uses, dimension).either;
 	long long burdened = calls_burdened(cube, uses, dimension);
 	long long values = stored_cardinality(review, dimension);
 	double share = (double) values / (double) Max(review->fact_rows, MIN_ADVISED_ROWS);

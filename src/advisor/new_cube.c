@@ -196,11 +196,12 @@ design_cube(Model *model, Oid table, List *workload)
 
 	List *answered = trial_grow(&model->trial, workload);
 	List *uses = trial_uses(&model->trial, answered);
+	const Cube *grown = model->trial.cube;
 
 	/* Besides the placeholder, a bucket is idle once a finer one has come. */
-	for (int d = model->trial.cube->ndimensions - 1; d >= 0; d--)
-		if (calls_needing(uses, dimset_of(d)) == 0)
-			trial_alter(&model->trial, "DROP DIMENSION %s", dimension_name(model->trial.cube, d));
+	for (int d = grown->ndimensions - 1; d >= 0; d--)
+		if (dimension_calls(grown, uses, d).either == 0)
+			trial_alter(&model->trial, "DROP DIMENSION %s", dimension_name(grown, d));
 	return answered;
 }
 
@@ -216,7 +217,7 @@ segment_column(const Cube *cube, List *uses)
 		Bucketing bucketing;
 		Var *column = bucketing_of_key(cube, d, &bucketing) ? bucketing.column
 															: (Var *) cube->keys[d].expression;
-		int64 calls = calls_needing(uses, cube->keys[d].stored_as);
+		int64 calls = dimension_calls(cube, uses, d).either;
 
 		if (IsA(column, Var) && column->varno == 1 && is_time_type(column->vartype) && calls > most)
 		{

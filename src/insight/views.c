@@ -24,14 +24,21 @@ static const char *const algorithm_names[] = {[ALGORITHM_LAYERED] = "layered",
 											  [ALGORITHM_DERIVED] = "derived",
 											  [ALGORITHM_MERGED] = "merged"};
 
+/* What a view needs beside the manifest. */
+enum
+{
+	WITH_CHANGES = 1 << 0,
+	WITH_USES = 1 << 1
+};
+
 /* Calls "list" for each cube that the user may see. */
 static Datum
-list_cubes(FunctionCallInfo call, bool with_changes,
+list_cubes(FunctionCallInfo call, int needs,
 		   void (*list)(ResultRows *rows, const CubeSurvey *survey))
 {
 	ResultRows *rows = result_begin(call);
 	List *cubes = all_cubes();
-	List *queries = query_log_read(MyDatabaseId, false);
+	List *queries = needs & WITH_USES ? query_log_read(MyDatabaseId, false) : NIL;
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "cubeext view", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -43,7 +50,7 @@ list_cubes(FunctionCallInfo call, bool with_changes,
 		if (cube == NULL)
 			continue;
 
-		CubeSurvey survey = cube_survey(cube, with_changes);
+		CubeSurvey survey = cube_survey(cube, (needs & WITH_CHANGES) != 0);
 
 		survey.uses = uses_of_cube(cube, queries);
 		list(rows, &survey);
@@ -203,21 +210,13 @@ list_dimensions(ResultRows *rows, const CubeSurvey *survey)
 	stored_cardinalities(cube, survey->regions, cardinalities);
 	for (int d = 0; d < cube->ndimensions; d++)
 	{
-		int64 filtered = 0;
-		int64 grouped = 0;
+		DimensionCalls calls = dimension_calls(cube, survey->uses, d);
 
-		foreach_ptr(CountedUse, counted, survey->uses)
-		{
-			filtered +=
-				dimset_within(cube->keys[d].stored_as, counted->use.filtered) ? counted->calls : 0;
-			grouped +=
-				dimset_within(cube->keys[d].stored_as, counted->use.grouped) ? counted->calls : 0;
-		}
 		result_add(rows, ObjectIdGetDatum(cube->oid));
 		result_add_text(rows, cube->keys[d].name);
 		result_add_nullable(rows, Int64GetDatum(cardinalities[d]), cardinalities[d] == 0);
-		result_add(rows, Int64GetDatum(filtered));
-		result_add(rows, Int64GetDatum(grouped));
+		result_add(rows, Int64GetDatum(calls.filtered));
+		result_add(rows, Int64GetDatum(calls.grouped));
 	}
 }
 
@@ -226,7 +225,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_dimensions);
 Datum
 cubeext_list_dimensions(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, false, list_dimensions);
+	return list_cubes(fcinfo, WITH_USES, list_dimensions);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_gaps);
@@ -234,7 +233,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_gaps);
 Datum
 cubeext_list_gaps(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, true, list_gaps);
+	return list_cubes(fcinfo, WITH_CHANGES, list_gaps);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_cubes);
@@ -242,7 +241,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_cubes);
 Datum
 cubeext_list_cubes(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, true, list_cube);
+	return list_cubes(fcinfo, WITH_CHANGES | WITH_USES, list_cube);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_segments);
@@ -250,7 +249,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_segments);
 Datum
 cubeext_list_segments(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, false, list_segments);
+	return list_cubes(fcinfo, 0, list_segments);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_cuboids);
@@ -258,7 +257,7 @@ PG_FUNCTION_INFO_V1(cubeext_list_cuboids);
 Datum
 cubeext_list_cuboids(PG_FUNCTION_ARGS)
 {
-	return list_cubes(fcinfo, false, list_cuboids);
+	return list_cubes(fcinfo, WITH_USES, list_cuboids);
 }
 
 PG_FUNCTION_INFO_V1(cubeext_list_progress);

@@ -184,11 +184,16 @@ job_find(int64 id)
 }
 
 static bool
+collect(Relation catalog, HeapTuple tuple, void *jobs)
+{
+	*(List **) jobs = lappend(*(List **) jobs, read_job(catalog, tuple));
+	return true;
+}
+
+static bool
 collect_unfinished(Relation catalog, HeapTuple tuple, void *jobs)
 {
-	if (!is_finished(catalog, tuple))
-		*(List **) jobs = lappend(*(List **) jobs, read_job(catalog, tuple));
-	return true;
+	return is_finished(catalog, tuple) || collect(catalog, tuple, jobs);
 }
 
 List *
@@ -252,13 +257,6 @@ job_lock_tag(int64 id)
 	/* SQL's advisory locks have 1 or 2 in the last field, so nobody can take this one. */
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (id >> 32), (uint32) id, 0xC0BE);
 	return tag;
-}
-
-static bool
-collect(Relation catalog, HeapTuple tuple, void *jobs)
-{
-	*(List **) jobs = lappend(*(List **) jobs, read_job(catalog, tuple));
-	return true;
 }
 
 List *

@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "relation_cache.h"
 #include "workload/blocks.h"
 #include "workload/query_log.h"
 
@@ -31,47 +32,35 @@ typedef struct Block
 	ItemPointerData tid;
 } Block;
 
-static MemoryContext context = NULL;
-static List *blocks = NIL;
-static Oid read_from = InvalidOid; /* invalid once they are out of date */
+static RelationCache cache = {"cubeext blocks"};
 
-static void
-forget_blocks(Datum argument, Oid relid)
-{
-	if (relid == read_from || !OidIsValid(relid))
-		read_from = InvalidOid;
-}
-
-static void
+static List *
 read_blocks(Oid relid)
 {
-	if (context == NULL)
-	{
-		context = AllocSetContextCreate(CacheMemoryContext, "cubeext blocks", ALLOCSET_SMALL_SIZES);
-		CacheRegisterRelcacheCallback(forget_blocks, (Datum) 0);
-	}
-
 	/* No invalidation is taken in between this and the end of the scan. */
 	Relation catalog = table_open(relid, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext blocks", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
+	List *blocks = NIL;
 
-	read_from = InvalidOid;
-	blocks = NIL;
-	MemoryContextReset(context);
 	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
 		blocks = lappend(blocks, copy_of(&((Block){*(int64 *) GETSTRUCT(row), row->t_self})));
-	read_from = relid;
 	MemoryContextSwitchTo(caller);
+	relation_cache_add(&cache, relid, blocks, context);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
+	return blocks;
 }
 
 static const Block *
 find_block(int64 query_id)
 {
-	if (read_from != extension_objects()->block_catalog)
-		read_blocks(extension_objects()->block_catalog);
+	Oid catalog = extension_objects()->block_catalog;
+	void *cached;
+	List *blocks = relation_cache_find(&cache, catalog, &cached) ? cached : read_blocks(catalog);
+
 	foreach_ptr(Block, block, blocks)
 		if (block->query_id == query_id)
 			return block;
@@ -126,12 +115,13 @@ cubeext_block(PG_FUNCTION_ARGS)
 	Datum values[] = {Int64GetDatum(query_id), ObjectIdGetDatum(GetUserId()),
 					  TimestampTzGetDatum(GetCurrentTimestamp())};
 	bool nulls[lengthof(values)] = {0};
+	bool is_new = find_block(query_id) == NULL;
 
-	if (!PG_GETARG_BOOL(1) && find_block(query_id) == NULL && !is_logged(query_id))
+	if (is_new && !PG_GETARG_BOOL(1) && !is_logged(query_id))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("query %lld is not in cubeext.queries", (long long) query_id),
 				errhint("For one that a standby has logged, pass force => true."));
-	if (find_block(query_id) == NULL)
+	if (is_new)
 		CatalogTupleInsert(catalog, heap_form_tuple(RelationGetDescr(catalog), values, nulls));
 	table_close(catalog, NoLock);
 	CommandCounterIncrement();

@@ -67,15 +67,30 @@ uses_of_cube(const Cube *cube, List *queries)
 	return uses;
 }
 
+DimensionCalls
+dimension_calls(const Cube *cube, List *uses, int dimension)
+{
+	DimensionCalls calls = {0};
+
+	foreach_ptr(CountedUse, counted, uses)
+	{
+		bool filtered = dimset_has(cube_dimensions_of(cube, counted->use.filtered), dimension);
+		bool grouped = dimset_has(cube_dimensions_of(cube, counted->use.grouped), dimension);
+
+		calls.filtered += filtered ? counted->calls : 0;
+		calls.grouped += grouped ? counted->calls : 0;
+		calls.either += filtered || grouped ? counted->calls : 0;
+	}
+	return calls;
+}
+
 int64
-calls_needing(List *uses, DimSet keys)
+total_calls(List *uses)
 {
 	int64 calls = 0;
 
 	foreach_ptr(CountedUse, counted, uses)
-		calls += keys == 0 || (keys & (counted->use.filtered | counted->use.grouped)) != 0
-					 ? counted->calls
-					 : 0;
+		calls += counted->calls;
 	return calls;
 }
 

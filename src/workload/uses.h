@@ -24,8 +24,16 @@ extern CountedUse use_from_log(const Cube *cube, const LoggedQuery *query, int n
 /* CountedUses, from a list of LoggedQuery. */
 extern List *uses_of_cube(const Cube *cube, List *queries);
 
-/* Of those CountedUses that filter or group by any of these keys; for no key, of all. */
-extern int64 calls_needing(List *uses, DimSet keys);
+typedef struct DimensionCalls
+{
+	int64 filtered;
+	int64 grouped;
+	int64 either;
+} DimensionCalls;
+
+/* Of CountedUses. A DERIVED dimension is judged as cube_dimensions_of() does. */
+extern DimensionCalls dimension_calls(const Cube *cube, List *uses, int dimension);
+extern int64 total_calls(List *uses);
 
 /* As OPTIMIZE stores them: the most frequent Demands, each set of dimensions once. */
 extern List *uses_as_demands(const Cube *cube, List *uses);
