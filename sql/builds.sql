@@ -52,6 +52,21 @@ CREATE CUBE small FROM sales DIMENSIONS ((CASE WHEN id % 4 <> lie() THEN region 
 SET test.lie = 1;
 SELECT * FROM cubeext.verify('small') ORDER BY key;
 
+-- It reads the table once for all cuboids, and judges each by itself: here two errors cancel in the totals.
+CREATE TABLE readings AS SELECT i, i % 2 AS a, (ARRAY[1.0, 1.00])[1 + i / 4] AS b, nullif(i % 2, 0) * 0.5::real AS f FROM generate_series(0, 7) i;
+SET test.lie = 0;
+CREATE CUBE moved FROM readings DIMENSIONS (a, b)
+    MEASURES (avg(i + CASE i WHEN 0 THEN lie() WHEN 1 THEN -lie() ELSE 0 END) AS mean, max(b), count(f)) WITH (cuboids = all);
+CREATE CUBE floats FROM readings DIMENSIONS (a, b) MEASURES (avg(f), sum(f), stddev(i), min(i::text), bool_or(f > 0)) WITH (cuboids = all);
+SELECT * FROM cubeext.verify('floats');
+SET test.lie = 1;
+BEGIN;
+SELECT pg_stat_get_xact_numscans('readings'::regclass) AS scans \gset
+SELECT * FROM cubeext.verify('moved') ORDER BY 1, 2;
+SELECT pg_stat_get_xact_numscans('readings'::regclass) - :scans;
+COMMIT;
+DROP TABLE readings CASCADE;
+
 -- A segment's workers write over the temporary files of the one before.
 RESET maintenance_work_mem;
 CREATE TABLE periods WITH (parallel_workers = 2) AS

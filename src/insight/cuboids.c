@@ -43,7 +43,7 @@ add_layer(List *cuboids, const Cube *cube, const Layer *layer)
 
 		cuboids = lappend(cuboids,
 						  copy_of(&((StoredCuboid){cube_keys_of(cube, open.segment, cuboid->keys),
-												   cuboid->run.rows, cuboid->run.bytes})));
+												   cuboid->run.rows, cuboid->run.bytes, i})));
 	}
 	registry_close_segment(open);
 	list_sort(cuboids, by_keys);

@@ -15,6 +15,7 @@ typedef struct StoredCuboid
 	DimSet keys; /* the cube's; those that it no longer has are left out */
 	uint64 rows;
 	uint64 bytes;
+	int number; /* in its layer, if there is only one */
 	int64 hits;
 	int parent; /* the place in the list of its smallest ancestor, or -1 */
 } StoredCuboid;

@@ -2,9 +2,8 @@
  * verify.c
  *	  cubeext.verify(): compares each segment's cuboids, with their changes, with the base tables.
  *
- * The expected rows come from PostgreSQL's own joins and aggregates, a query
- * per cuboid, so they share no code with the build. Both sides go into one
- * sort, by the images of their keys, where each row should meet its twin.
+ * The base tables are read once for a segment, where its measures allow: a cuboid's
+ * expected rows are then rolled up from those of its smallest ancestor.
  */
 #include "postgres.h"
 
@@ -13,7 +12,6 @@
 #include "access/xact.h"
 #include "catalog/pg_operator.h"
 #include "executor/executor.h"
-#include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -31,13 +29,15 @@
 #include "coverage/pending.h"
 #include "coverage/regions.h"
 #include "guarded.h"
+#include "insight/cuboids.h"
+#include "insight/expected.h"
 #include "insight/result.h"
 #include "maintain/maintain.h"
 #include "scan/answer.h"
-#include "scan/base_ranges.h"
 #include "scan/cube_scan.h"
 #include "scan/cuboid_scan.h"
 #include "scan/reading.h"
+#include "settings.h"
 
 /* Float sums depend on the order of their additions. */
 #define FLOAT_TOLERANCE 1e-7
@@ -59,15 +59,23 @@ typedef struct Comparison
 	const Region *region;
 	List *pending;
 	const Layer *layer; /* the one with most cuboids */
+	List *measures;
+	List *calls; /* theirs */
+	StateLayout *layout;
+
 	int cuboid;
 	const char *name;
 	List *keys; /* the cube's */
-	List *measures;
-	StateLayout *layout;
+	ExpectedRows expected;
+	int ncolumns; /* the keys and the measures */
+	ValueType *types;
 	MemoryContext row_context;
+	uint64 digests[2]; /* of the expected rows, and of the stored */
 	TupleTableSlot *slot;
 	Tuplesortstate *sort;
 } Comparison;
+
+typedef void (*RowTaker)(Comparison *comparison, const TupleTableSlot *row, bool is_stored);
 
 static void
 report(const Comparison *comparison, const char *key, const char *measure, const char *stored,
@@ -90,6 +98,7 @@ add_measure(Comparison *comparison, const char *name, Aggref *call)
 		checked.call = make_wide_sum(call_argument(call));
 	checked.measure.type = checked.call->aggtype;
 	comparison->measures = lappend(comparison->measures, copy_of(&checked));
+	comparison->calls = lappend(comparison->calls, checked.call);
 }
 
 static void
@@ -110,19 +119,29 @@ choose_measures(Comparison *comparison)
 	layout_take_identities(comparison->layout, cube->layout);
 }
 
-/*
- * Adds a row to the sort, after the leading columns. Without keys, there is a row
- * even for no input.
- */
+/* A sum of the rows' hashes, so their order does not matter. */
 static void
-add_row(Comparison *comparison, TupleTableSlot *row, bool is_stored)
+digest_row(Comparison *comparison, const TupleTableSlot *row, bool is_stored)
+{
+	uint64 hash = 0;
+
+	for (int c = 0; c < comparison->ncolumns; c++)
+	{
+		const ValueType *type = &comparison->types[c];
+
+		hash = hash_word(hash + row->tts_isnull[c]);
+		if (!row->tts_isnull[c])
+			hash ^= value_hash(type, value_normalize(type, row->tts_values[c]));
+	}
+	comparison->digests[is_stored] += hash_word(hash);
+}
+
+static void
+sort_row(Comparison *comparison, const TupleTableSlot *row, bool is_stored)
 {
 	TupleTableSlot *slot = comparison->slot;
-	int ncolumns = row->tts_tupleDescriptor->natts;
+	int ncolumns = comparison->ncolumns;
 
-	slot_getallattrs(row);
-	if (DatumGetInt64(row->tts_values[list_length(comparison->keys)]) == 0)
-		return;
 	memcpy(slot->tts_values + LEADING_COLUMNS, row->tts_values, sizeof(Datum) * ncolumns);
 	memcpy(slot->tts_isnull + LEADING_COLUMNS, row->tts_isnull, sizeof(bool) * ncolumns);
 
@@ -130,10 +149,10 @@ add_row(Comparison *comparison, TupleTableSlot *row, bool is_stored)
 
 	for (int c = LEADING_COLUMNS; c < LEADING_COLUMNS + list_length(comparison->keys); c++)
 	{
-		ValueType type = value_type(TupleDescAttr(slot->tts_tupleDescriptor, c)->atttypid);
+		const ValueType *type = &comparison->types[c - LEADING_COLUMNS];
 		const Box *box = slot->tts_isnull[c]
 							 ? &(Box){0}
-							 : box_value(&type, value_normalize(&type, slot->tts_values[c]));
+							 : box_value(type, value_normalize(type, slot->tts_values[c]));
 
 		appendBinaryStringInfo(images, (const char *) box, (int) (sizeof(Box) + box->size));
 	}
@@ -142,7 +161,16 @@ add_row(Comparison *comparison, TupleTableSlot *row, bool is_stored)
 	slot->tts_isnull[0] = slot->tts_isnull[1] = false;
 	tuplesort_puttupleslot(comparison->sort, ExecStoreVirtualTuple(slot));
 	ExecClearTuple(slot);
-	MemoryContextReset(comparison->row_context);
+}
+
+static List *
+compared_columns(const Comparison *comparison)
+{
+	List *columns = NIL;
+
+	foreach_int(key, comparison->keys)
+		columns = lappend(columns, comparison->cube->keys[key].expression);
+	return list_concat(columns, comparison->calls);
 }
 
 static const ScanSpec *
@@ -186,11 +214,27 @@ open_pieces(const Comparison *comparison, const ScanSpec *spec, Reading *reading
 	return complete;
 }
 
+/* Without keys, there is a row even for no input. */
 static void
-add_stored_rows(Comparison *comparison, const ScanSpec *spec, const Reading *reading,
-				TupleDesc columns)
+offer_row(Comparison *comparison, RowTaker take, TupleTableSlot *row, bool is_stored)
 {
-	TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+	MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
+	int count = list_length(comparison->keys);
+
+	CHECK_FOR_INTERRUPTS();
+	slot_getallattrs(row);
+	if (!row->tts_isnull[count] && DatumGetInt64(row->tts_values[count]) != 0)
+		take(comparison, row, is_stored);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(comparison->row_context);
+}
+
+static void
+read_stored_rows(Comparison *comparison, const ScanSpec *spec, const Reading *reading,
+				 RowTaker take)
+{
+	TupleTableSlot *row = MakeSingleTupleTableSlot(
+		ExecTypeFromExprList(compared_columns(comparison)), &TTSOpsVirtual);
 	ReadingRequest request = {comparison->cube, spec, comparison->layout};
 	ScanCounts counts = {0};
 	Answer *answer = answer_begin(
@@ -200,43 +244,28 @@ add_stored_rows(Comparison *comparison, const ScanSpec *spec, const Reading *rea
 	MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
 
 	while (answer_next(answer))
-		add_row(comparison, row, true);
+		offer_row(comparison, take, row, true);
 	MemoryContextSwitchTo(caller);
 	answer_end(answer);
 }
 
-static Query *
-expected_query(const Comparison *comparison)
+/* Both sides. False, and none, if the cuboid cannot be had. */
+static bool
+read_rows(Comparison *comparison, RowTaker take)
 {
-	Query *query =
-		model_query(comparison->cube, (ModelJoins){PG_UINT32_MAX},
-					lappend(list_copy(comparison->cube->filters),
-							ranges_condition(comparison->cube,
-											 ranges_add(NIL, comparison->region->range), NIL)));
+	const ExpectedRows *expected = &comparison->expected;
+	const ScanSpec *spec = stored_spec(comparison);
+	Reading reading = {0};
+	bool complete = open_pieces(comparison, spec, &reading);
 
-	foreach_int(key, comparison->keys)
-		query_add_key(query, comparison->cube->keys[key].expression);
-	foreach_ptr(CheckedMeasure, measure, comparison->measures)
-		query_add_output(query, (Expr *) measure->call);
-	query_group_by_images(query);
-	return query;
-}
-
-static void
-add_expected_rows(Comparison *comparison, Query *query)
-{
-	TupleTableSlot *row;
-	Tuplestorestate *rows =
-		plain_query_collect(plain_query_plan(query), NULL, GetActiveSnapshot(), &row);
-
-	while (tuplestore_gettupleslot(rows, true, false, row))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(comparison->row_context);
-
-		add_row(comparison, row, false);
-		MemoryContextSwitchTo(caller);
-	}
-	tuplestore_end(rows);
+	if (complete)
+		read_stored_rows(comparison, spec, &reading, take);
+	reading_close(&reading);
+	tuplestore_rescan(expected->store);
+	while (complete && tuplestore_gettupleslot(expected->store, true, false, expected->slot))
+		offer_row(comparison, take, expected->slot, false);
+	ExecClearTuple(expected->slot);
+	return complete;
 }
 
 static char *
@@ -342,26 +371,12 @@ compare_sorted(Comparison *comparison)
 }
 
 static void
-compare_cuboid(void *argument)
+report_differences(Comparison *comparison)
 {
-	Comparison *comparison = argument;
-	const ScanSpec *spec = stored_spec(comparison);
-	Reading reading = {0};
+	List *columns = list_concat(
+		list_make2(makeNullConst(BYTEAOID, -1, InvalidOid), makeBoolConst(false, false)),
+		compared_columns(comparison));
 
-	if (!open_pieces(comparison, spec, &reading))
-	{
-		reading_close(&reading);
-		return;
-	}
-
-	Query *query = expected_query(comparison);
-	List *columns =
-		list_make2(makeNullConst(BYTEAOID, -1, InvalidOid), makeBoolConst(false, false));
-
-	foreach_ptr(TargetEntry, entry, query->targetList)
-		columns = entry->resjunk ? columns : lappend(columns, entry->expr);
-	comparison->row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "cubeext verify row", ALLOCSET_DEFAULT_SIZES);
 	comparison->slot = MakeSingleTupleTableSlot(ExecTypeFromExprList(columns), &TTSOpsVirtual);
 	comparison->sort = tuplesort_begin_heap(
 		comparison->slot->tts_tupleDescriptor, LEADING_COLUMNS, (AttrNumber[]){1, 2},
@@ -369,11 +384,37 @@ compare_cuboid(void *argument)
 				lookup_type_cache(BOOLOID, TYPECACHE_LT_OPR)->lt_opr},
 		(Oid[LEADING_COLUMNS]){0}, (bool[LEADING_COLUMNS]){0}, maintenance_work_mem, NULL,
 		TUPLESORT_NONE);
-	add_stored_rows(comparison, spec, &reading, ExecCleanTypeFromTL(query->targetList));
-	reading_close(&reading);
-	add_expected_rows(comparison, query);
+	read_rows(comparison, sort_row);
 	compare_sorted(comparison);
 	tuplesort_end(comparison->sort);
+}
+
+static bool
+has_rounded_measure(const Comparison *comparison)
+{
+	foreach_ptr(CheckedMeasure, measure, comparison->measures)
+		if (measure->measure.type == FLOAT8OID && measure->measure.function != MEASURE_MIN &&
+			measure->measure.function != MEASURE_MAX)
+			return true;
+	return false;
+}
+
+/* Equal digests spare the sort. Others prove nothing, since equal values may differ in image. */
+static void
+compare_cuboid(void *argument)
+{
+	Comparison *comparison = argument;
+	List *columns = compared_columns(comparison);
+
+	comparison->ncolumns = list_length(columns);
+	comparison->types = palloc_array(ValueType, comparison->ncolumns);
+	foreach_ptr(Node, column, columns)
+		comparison->types[foreach_current_index(column)] = value_type(exprType(column));
+	comparison->row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext verify row", ALLOCSET_DEFAULT_SIZES);
+	if (has_rounded_measure(comparison) ||
+		(read_rows(comparison, digest_row) && comparison->digests[0] != comparison->digests[1]))
+		report_differences(comparison);
 }
 
 /* Damage to one cuboid is a finding, and no reason to stop. */
@@ -392,6 +433,44 @@ compare_guarded(Comparison *comparison)
 			   psprintf("%s%s%s", error->message, error->detail ? ": " : "",
 						error->detail ? error->detail : ""),
 			   NULL);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/*
+ * A cuboid, and those whose smallest ancestor it is. Depth first, so that few sets of
+ * expected rows are kept. "ancestor" may be NULL.
+ */
+static void
+verify_family(Comparison comparison, const StoredCuboid *cuboid, List **children,
+			  const ExpectedRows *ancestor)
+{
+	const Cube *cube = comparison.cube;
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "cubeext expected", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Comparison own = comparison;
+	Tuplestorestate **store = &own.expected.store;
+
+	if (region_gap(cube, own.region, cuboid->keys, own.layout) == NULL)
+	{
+		own.cuboid = cuboid->number;
+		own.name = cube_cuboid_name(cube, cuboid->keys);
+		own.keys = dimset_members(cuboid->keys);
+		own.expected = ancestor
+						   ? expected_from_ancestor(ancestor, cuboid->keys)
+						   : expected_from_tables(cube, own.region->range, cuboid->keys, own.calls);
+		compare_guarded(&own);
+	}
+	if (*store != NULL && !expected_rolls_up(own.calls))
+	{
+		tuplestore_end(*store);
+		*store = NULL;
+	}
+	foreach_ptr(StoredCuboid, child, children[cuboid->number])
+		verify_family(comparison, child, children, *store ? &own.expected : NULL);
+	if (*store != NULL)
+		tuplestore_end(*store);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -422,16 +501,23 @@ verify_region(Comparison comparison)
 
 	if (open.segment == NULL)
 		refuse(cube, "has a segment that is being moved or has been dropped");
-	for (; comparison.cuboid < open.segment->ncuboids; comparison.cuboid++)
-	{
-		DimSet keys =
-			cube_keys_of(cube, open.segment, open.segment->cuboids[comparison.cuboid].keys);
 
-		comparison.name = cube_cuboid_name(cube, keys);
-		comparison.keys = dimset_members(keys);
-		if (region_gap(cube, comparison.region, keys, comparison.layout) == NULL)
-			compare_guarded(&comparison);
-	}
+	List *cuboids = stored_cuboids(
+		cube, list_make1(&(Region){.layers = list_make1(unconstify(Layer *, comparison.layer))}),
+		NIL);
+	List **children = palloc0_array(List *, open.segment->ncuboids);
+
+	foreach_ptr(StoredCuboid, cuboid, cuboids)
+		if (cuboid->parent >= 0)
+		{
+			List **siblings =
+				&children[((StoredCuboid *) list_nth(cuboids, cuboid->parent))->number];
+
+			*siblings = lappend(*siblings, cuboid);
+		}
+	foreach_ptr(StoredCuboid, cuboid, cuboids)
+		if (cuboid->parent < 0)
+			verify_family(comparison, cuboid, children, NULL);
 	registry_close_segment(open);
 }
 
@@ -440,6 +526,7 @@ verify_cube(const Cube *cube, void *result)
 {
 	bool any_covered = false;
 
+	set_until_nest_ends("work_mem", psprintf("%d", Max(work_mem, maintenance_work_mem / 4)));
 	PushActiveSnapshot(GetLatestSnapshot());
 
 	Coverage coverage =
