@@ -172,8 +172,8 @@ inspect_error(ErrorData *error)
 	if (error->elevel == ERROR && error->sqlerrcode == ERRCODE_SYNTAX_ERROR && error->hint == NULL)
 	{
 		bool is_bare = debug_query_string != NULL && debug_query_string != captured &&
-					   starts_cube_statement(debug_query_string) && setting_bare_statements &&
-					   is_simple_query(error);
+					   starts_cube_statement(skip_byte_order_mark(debug_query_string)) &&
+					   setting_bare_statements && is_simple_query(error);
 
 		if (is_bare && IsAbortedTransactionBlockState())
 		{

@@ -52,17 +52,18 @@ evaluate_bound(Node *expression, Oid type, ParseState *parse)
 
 	Query *query =
 		linitial(pg_analyze_and_rewrite_fixedparams(raw, parse->p_sourcetext, NULL, 0, NULL));
+
+	if (query->hasTargetSRFs)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a range bound cannot return a set"), errhint("Give one value."),
+				parser_errposition(parse, exprLocation(expression)));
+
 	Tuplestorestate *rows =
 		plain_query_collect(plain_query_plan(query), NULL, GetActiveSnapshot(), &slot);
 	bool isnull = true;
 	Datum value =
 		tuplestore_gettupleslot(rows, true, false, slot) ? slot_getattr(slot, 1, &isnull) : 0;
 	ValueType value_kind = value_type(type);
-
-	if (query->hasTargetSRFs)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("a range bound cannot return a set"), errhint("Give one value."),
-				parser_errposition(parse, exprLocation(expression)));
 
 	tuplestore_end(rows);
 	if (isnull)

@@ -68,10 +68,6 @@ draft_add_column(Draft *draft, ResTarget *column, bool is_measure)
 	Node *value = column->val;
 	List **columns = is_measure ? &draft->measures : &draft->dimensions;
 
-	if ((IsA(value, ColumnRef) && IsA(llast(((ColumnRef *) value)->fields), A_Star)) ||
-		(IsA(value, A_Indirection) && IsA(llast(((A_Indirection *) value)->indirection), A_Star)))
-		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("a cube cannot list columns by \"*\""),
-				errhint("Name each column."), parser_errposition(draft->parse, column->location));
 	if (column->name == NULL)
 		column->name = IsA(value, ColumnRef) ? FigureColname(value) : invent_name(draft, value);
 	if (name_is_taken(draft, column->name))

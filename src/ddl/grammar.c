@@ -4,9 +4,13 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 
 #include "ddl/statement.h"
+
+#define OPERATOR_CHARACTERS "~!@#^&|`?+-*/%<>="
+#define MAX_OPERATOR_RUN 1000
 
 static void
 check_limit(const Tokens *tokens, List *list, int limit, const char *things)
@@ -59,11 +63,17 @@ parse_model(Tokens *tokens)
 
 	tokens_expect(tokens, "FROM");
 	for (const Token *token = tokens_peek(tokens);
-		 token->depth != 0 || !token_is(token, "dimensions") || !token_is(token + 1, "(");
+		 token->depth != 0 || !token_is(token, "dimensions") || !token_is(token + 1, "(") ||
+		 token_is(token - 1, "as");
 		 token++, tokens->next++)
 		if (token->kind == TOKEN_END)
 			tokens_fail(tokens, "DIMENSIONS and a list in parentheses");
-	return parse_select(tokens, first, true);
+
+	SelectStmt *model = parse_select(tokens, first, true);
+
+	/* Analysis compares every table's name with every other's. */
+	check_limit(tokens, list_copy_tail(model->fromClause, 1), MAX_MODEL_TABLES, "tables");
+	return model;
 }
 
 /* After anything else, the word DERIVED is a name. */
@@ -74,6 +84,14 @@ can_end_column(const Token *token)
 		return token_is(token, "end") || token_is(token, "null") || token_is(token, "true") ||
 			   token_is(token, "false") || token_is(token - 1, "as") || token_is(token - 1, ".");
 	return token->kind != TOKEN_OTHER || token_is(token, ")") || token_is(token, "]");
+}
+
+static bool
+ends_in_star(const Node *value)
+{
+	return (IsA(value, ColumnRef) && IsA(llast(((const ColumnRef *) value)->fields), A_Star)) ||
+		   (IsA(value, A_Indirection) &&
+			IsA(llast(((const A_Indirection *) value)->indirection), A_Star));
 }
 
 /*
@@ -101,6 +119,11 @@ parse_column(Tokens *tokens, bool *derived)
 
 	ResTarget *column = linitial(parse_select(tokens, first, false)->targetList);
 
+	if (ends_in_star(column->val))
+		ereport(
+			ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("a cube cannot list columns by \"*\""),
+			errhint("Name each column. For a range without a bound, write MINVALUE or MAXVALUE."),
+			parser_errposition(tokens->parse, column->location));
 	tokens->next += marked;
 	if (derived != NULL)
 		*derived = marked;
@@ -398,15 +421,34 @@ parse_alter(Tokens *tokens, CubeStatement *statement)
 			"ADD, DROP, MERGE, OPTIMIZE, SET, RESET, ENABLE, DISABLE, RENAME TO or OWNER TO");
 }
 
-CubeStatement *
-statement_parse(const char *text)
+static void
+check_size(const char *text)
 {
 	if (strnlen(text, MAX_STATEMENT_BYTES + 1) > MAX_STATEMENT_BYTES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a cube statement can be at most %d bytes long", MAX_STATEMENT_BYTES),
 				errhint("Move long expressions into IMMUTABLE functions."));
 
-	Tokens *tokens = tokens_scan(text);
+	/* The scanner takes quadratic time over such a run, and cannot be cancelled meanwhile. */
+	for (const char *at = text; (at = strpbrk(at, OPERATOR_CHARACTERS)) != NULL;
+		 at += strspn(at, OPERATOR_CHARACTERS))
+		if (strspn(at, OPERATOR_CHARACTERS) > MAX_OPERATOR_RUN)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("a cube statement can have at most %d operator characters in a row",
+						   MAX_OPERATOR_RUN),
+					errhint("Break them up with blanks, or use repeat() for a string."),
+					errposition(pg_mbstrlen_with_len(text, (int) (at - text)) + 1));
+}
+
+CubeStatement *
+statement_parse(const char *text)
+{
+	const char *start = skip_byte_order_mark(text);
+
+	check_size(text);
+
+	/* With a blank for the mark, error positions stay right. */
+	Tokens *tokens = tokens_scan(start == text ? text : psprintf(" %s", start));
 	CubeStatement *statement = palloc0_object(CubeStatement);
 
 	statement->parse = tokens->parse;

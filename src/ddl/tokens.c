@@ -13,12 +13,27 @@
 
 #include "ddl/tokens.h"
 
+#define UTF8_BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define UTF8_NO_BREAK_SPACE "\xC2\xA0"
+
+const char *
+skip_byte_order_mark(const char *text)
+{
+	Size length = strlen(UTF8_BYTE_ORDER_MARK);
+
+	return GetDatabaseEncoding() == PG_UTF8 && strncmp(text, UTF8_BYTE_ORDER_MARK, length) == 0
+			   ? text + length
+			   : text;
+}
+
 static Token
 classify(const char *source, int code, const core_YYSTYPE *value, int location)
 {
 	if (code == CORE_IDENT)
 		return (Token){source[location] == '"' ? TOKEN_QUOTED_NAME : TOKEN_WORD, value->str,
 					   location};
+	if (code == CORE_UIDENT || code == CORE_USCONST)
+		return (Token){code == CORE_UIDENT ? TOKEN_QUOTED_NAME : TOKEN_STRING, NULL, location};
 	if (code >= CORE_FIRST_KEYWORD)
 	{
 		bool reserved = ScanKeywordCategories[ScanKeywordLookup(value->keyword, &ScanKeywords)] ==
@@ -31,6 +46,46 @@ classify(const char *source, int code, const core_YYSTYPE *value, int location)
 	if (code == CORE_ICONST)
 		return (Token){TOKEN_NUMBER, psprintf("%d", value->ival), location};
 	return (Token){TOKEN_OTHER, code < CORE_IDENT ? psprintf("%c", code) : "", location};
+}
+
+/* The scanner leaves a U& name or string to the parser. */
+static char *
+decode_escapes(const Tokens *tokens, const Token *first, const Token *end)
+{
+	char *select =
+		psprintf("SELECT %.*s", end->location - first->location, tokens->source + first->location);
+	ParseCallbackState callback;
+
+	setup_parser_errposition_callback(&callback, tokens->parse, first->location);
+
+	Node *statement = linitial_node(RawStmt, raw_parser(select, RAW_PARSE_DEFAULT))->stmt;
+	Node *value = linitial_node(ResTarget, castNode(SelectStmt, statement)->targetList)->val;
+
+	cancel_parser_errposition_callback(&callback);
+	return IsA(value, ColumnRef) ? strVal(linitial(((ColumnRef *) value)->fields))
+								 : strVal(&castNode(A_Const, value)->val);
+}
+
+/* Gives a text to the tokens that have none yet, and drops their UESCAPE clauses. */
+static void
+resolve_escapes(Tokens *tokens)
+{
+	Token *kept = tokens->tokens;
+	const Token *next = kept;
+
+	while (next->kind != TOKEN_END)
+	{
+		Token token = *next++;
+
+		CHECK_FOR_INTERRUPTS();
+		if (token.text == NULL)
+		{
+			next += token_is(next, "uescape") && next[1].kind == TOKEN_STRING ? 2 : 0;
+			token.text = decode_escapes(tokens, &token, next);
+		}
+		*kept++ = token;
+	}
+	*kept = *next;
 }
 
 Tokens *
@@ -54,6 +109,8 @@ tokens_scan(const char *source)
 	for (int code; (code = core_yylex(&value, &location, scanner)) != 0;)
 	{
 		CHECK_FOR_INTERRUPTS();
+		if (code == ';' && tokens->len == 0)
+			continue;
 		if (code == ';')
 		{
 			end.location = ended ? end.location : location;
@@ -78,6 +135,7 @@ tokens_scan(const char *source)
 	scanner_finish(scanner);
 	appendBinaryStringInfo(tokens, (char *) &end, sizeof(end));
 	result->tokens = (Token *) tokens->data;
+	resolve_escapes(result);
 	return result;
 }
 
@@ -117,6 +175,16 @@ tokens_expect(Tokens *tokens, const char *words)
 		tokens_fail(tokens, isalpha((unsigned char) words[0]) ? words : psprintf("\"%s\"", words));
 }
 
+/* It comes with text that is pasted from a web page, and the scanner takes it for a letter. */
+static bool
+has_no_break_space(const Tokens *tokens)
+{
+	for (const Token *token = tokens->tokens; token->kind != TOKEN_END; token++)
+		if (token->kind == TOKEN_WORD && strstr(token->text, UTF8_NO_BREAK_SPACE) != NULL)
+			return GetDatabaseEncoding() == PG_UTF8;
+	return false;
+}
+
 void
 tokens_fail(const Tokens *tokens, const char *expected)
 {
@@ -129,13 +197,20 @@ tokens_fail(const Tokens *tokens, const char *expected)
 				: errmsg("syntax error at or near \"%.*s\"",
 						 (int) Min(token[1].location - token->location, strcspn(start, " \t\r\n")),
 						 start),
+			has_no_break_space(tokens)
+				? errdetail(
+					  "The statement has a no-break space (U+00A0), which does not separate words.")
+				: 0,
 			errhint("Expected %s.", expected), parser_errposition(tokens->parse, token->location));
 }
 
 const Token *
 tokens_name(Tokens *tokens, const char *expected)
 {
-	if (tokens_peek(tokens)->kind != TOKEN_WORD && tokens_peek(tokens)->kind != TOKEN_QUOTED_NAME)
+	const Token *token = tokens_peek(tokens);
+
+	if (token->kind != TOKEN_WORD && token->kind != TOKEN_QUOTED_NAME &&
+		!(token->kind == TOKEN_RESERVED_WORD && token_is(token - 1, ".")))
 		tokens_fail(tokens, expected);
 	return &tokens->tokens[tokens->next++];
 }

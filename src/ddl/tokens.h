@@ -15,8 +15,10 @@
 enum
 {
 	CORE_IDENT = 258,
+	CORE_UIDENT = 259,
 	CORE_FCONST = 260,
 	CORE_SCONST = 261,
+	CORE_USCONST = 262,
 	CORE_XCONST = 264, /* the last kind of string */
 	CORE_ICONST = 266,
 	CORE_FIRST_KEYWORD = 275
@@ -49,7 +51,10 @@ typedef struct Tokens
 	int next;
 } Tokens;
 
-/* Semicolons at the end are dropped; a second statement is an error. */
+/* What follows the byte order mark that an editor may have put first. */
+extern const char *skip_byte_order_mark(const char *text);
+
+/* Semicolons around the statement are dropped; a second one is an error. */
 extern Tokens *tokens_scan(const char *source);
 
 static inline const Token *
