@@ -179,6 +179,19 @@ SELECT after($$SELECT cubeext.execute('ALTER CUBE s ADD DIMENSION x')$$, 'SELECT
 SELECT after('TRUNCATE shapes; INSERT INTO shapes VALUES (2); ALTER TABLE shapes ADD CHECK (a > 0)', 'SELECT a FROM shapes GROUP BY 1', 's');
 DROP CUBE s;
 
+-- A replaced view brings in a lookup's column, whose changes are not logged until a refresh.
+CREATE VIEW labelled AS SELECT segment AS label FROM sales LEFT JOIN cust ON cust.id = cust_id;
+CREATE CUBE l FROM labelled DIMENSIONS (label);
+CREATE OR REPLACE VIEW labelled AS SELECT name AS label FROM sales LEFT JOIN cust ON cust.id = cust_id;
+TRUNCATE sales;
+INSERT INTO sales (id, cust_id) VALUES (1, 1);
+\set labels 'SELECT label, count(*) FROM labelled GROUP BY 1'
+SELECT source(:'labels');
+SELECT after($$UPDATE cust SET name = 'unseen'$$, :'labels', 'l');
+SELECT after($$UPDATE cust SET name = 'seen'$$, :'labels', 'l');
+DROP CUBE l;
+DROP VIEW labelled;
+
 -- SQL cannot forge a change.
 SELECT ('1'::cubeext.watch)[1];
 

@@ -16,6 +16,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "lib/stringinfo.h"
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 #include "nodes/value.h"
 #include "storage/lockdefs.h"
@@ -237,6 +238,14 @@ watch_is_sound(const Watch *watch, Oid relid)
 {
 	return watch != NULL && watch->token != 0 && watch->enabled &&
 		   watch->seal == make_seal(watch, relid);
+}
+
+Bitmapset *
+watch_lacks(const Watch *watch, Bitmapset *columns)
+{
+	for (int i = 0; i < watch->ncolumns; i++)
+		columns = bms_del_member(columns, watch->columns[i].number);
+	return columns;
 }
 
 void

@@ -12,6 +12,7 @@
 #define CUBEEXT_WATCH_H
 
 #include "access/attnum.h"
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
@@ -53,6 +54,9 @@ typedef struct Watch
 extern List *watches_on(Oid relid, Oid log);
 extern Watch *watch_find(Oid relid, Oid log, int table);
 extern bool watch_is_sound(const Watch *watch, Oid relid);
+
+/* Takes the columns that it has out of a set, in place. */
+extern Bitmapset *watch_lacks(const Watch *watch, Bitmapset *columns);
 
 /* All its triggers start with these. In the other two, only the log and the table stay true. */
 extern List *watch_arguments(const Watch *watch);

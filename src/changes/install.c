@@ -100,11 +100,7 @@ columns_of(Node *expressions, int table)
 static Bitmapset *
 missing_columns(const Cube *cube, int table, const Watch *watch)
 {
-	Bitmapset *columns = columns_of(cube_expressions(cube), table);
-
-	for (int i = 0; i < watch->ncolumns; i++)
-		columns = bms_del_member(columns, watch->columns[i].number);
-	return columns;
+	return watch_lacks(watch, columns_of(cube_expressions(cube), table));
 }
 
 static int

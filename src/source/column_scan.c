@@ -134,6 +134,16 @@ column_scan_resolve(void *scan, const Var *column)
 	return column_scan_need(scan, column->varattno);
 }
 
+Bitmapset *
+column_scan_numbers(const ColumnScan *scan)
+{
+	Bitmapset *numbers = NULL;
+
+	foreach_ptr(Column, column, scan->columns)
+		numbers = bms_add_member(numbers, column->number);
+	return numbers;
+}
+
 /*
  * An index can lack rows that snapshots from before its build see. CREATE INDEX
  * CONCURRENTLY waits those out, but not that of upkeep, which passes for autovacuum.

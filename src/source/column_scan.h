@@ -7,6 +7,7 @@
 
 #include "access/attnum.h"
 #include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 #include "nodes/primnodes.h"
 #include "storage/block.h"
@@ -39,6 +40,9 @@ extern ColumnScan *column_scan_create(Oid table, Snapshot snapshot);
 extern Vector *column_scan_need(ColumnScan *scan, AttrNumber number);
 
 extern Vector *column_scan_resolve(void *scan, const Var *column);
+
+/* The numbers of the columns that have been asked for. */
+extern Bitmapset *column_scan_numbers(const ColumnScan *scan);
 
 extern void column_scan_start(ColumnScan *scan, PageRange range);
 

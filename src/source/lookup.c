@@ -9,13 +9,16 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "aggregate/groups.h"
+#include "catalog/watch.h"
 #include "source/column_scan.h"
 #include "source/join_index.h"
 #include "source/key_probe.h"
@@ -368,6 +371,23 @@ load_partition(Lookup *lookup, Size memory)
 		groups_destroy(lookup->shared_entries);
 	lookup->shared_entries = NULL;
 	return fits;
+}
+
+void
+lookup_require_watched(const Lookup *lookup, Oid log, int table)
+{
+	foreach_ptr(Leaf, leaf, lookup->table->leaves)
+	{
+		Relation relation = table_open(leaf->relid, AccessShareLock);
+		Watch watch;
+
+		if (!watch_from_relation(relation, log, table, &watch) ||
+			!bms_is_empty(watch_lacks(&watch, column_scan_numbers(lookup->scan))))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("the cube reads a column of \"%s\" whose changes are not logged yet",
+						   RelationGetRelationName(relation)));
+		table_close(relation, NoLock);
+	}
 }
 
 bool

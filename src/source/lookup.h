@@ -31,6 +31,12 @@ extern Vector *lookup_need_values(Lookup *lookup, const Var *var);
 extern int lookup_need_codes(Lookup *lookup, AttrNumber number, Interner *interner);
 
 /*
+ * Raises an error if a needed column could change unseen. Replacing a model's view
+ * can bring one in, and only the next refresh adds it to the watch.
+ */
+extern void lookup_require_watched(const Lookup *lookup, Oid log, int table);
+
+/*
  * For few fact rows, less need be loaded. Returns true if the lookup wants to be
  * shown them all first, to load only their keys. Otherwise it may have an index
  * to fetch rows by, as they are wanted.

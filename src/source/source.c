@@ -176,6 +176,7 @@ expect_changes(Source *source, Size lookup_memory)
 	{
 		uint32 parents = 0;
 
+		lookup_require_watched(source->lookups[t], source->cube->log, t);
 		foreach_ptr(JoinKey, key, source->cube->tables[t].join_keys)
 			parents |= tables_of(key->foreign);
 		if (lookup_expect(source->lookups[t], source->spec.changes->fact_rows, parents == 1,
