@@ -192,6 +192,22 @@ SELECT after($$UPDATE cust SET name = 'seen'$$, :'labels', 'l');
 DROP CUBE l;
 DROP VIEW labelled;
 
+-- A watch ends, and its invalidation has not come: a direct change to the catalog sends none.
+-- The note in the log is that of a former partition, so the cached definition stays.
+CREATE TABLE parts (k integer) PARTITION BY LIST (k);
+CREATE TABLE part_1 PARTITION OF parts FOR VALUES IN (1);
+CREATE TABLE part_2 PARTITION OF parts FOR VALUES IN (2);
+INSERT INTO parts VALUES (1), (1);
+CREATE CUBE p FROM parts DIMENSIONS (k) SEGMENT BY k;
+ALTER TABLE parts DETACH PARTITION part_2;
+\connect
+SELECT count(*) FROM parts;
+UPDATE pg_trigger SET tgenabled = 'D' WHERE tgrelid = 'part_1'::regclass;
+DELETE FROM part_1;
+TRUNCATE part_2;
+SELECT source('SELECT count(*) FROM parts');
+DROP CUBE p;
+
 -- SQL cannot forge a change.
 SELECT ('1'::cubeext.watch)[1];
 

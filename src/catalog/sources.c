@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/rows.h"
@@ -198,4 +199,20 @@ sources_read_watches(Cube *cube)
 		}
 	cube->fact_tokens = sources_hash_leaves(cube->tables[0].leaves);
 	cube->lookup_tokens = lookups_watched ? sources_hash_leaves(sources_lookup_leaves(cube)) : 0;
+}
+
+bool
+sources_watches_hold(const Cube *cube)
+{
+	InvalidateCatalogSnapshot();
+	for (int t = 0; t < cube->ntables; t++)
+		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
+		{
+			Leaf now = {leaf->relid};
+
+			read_watch(cube, t, &now);
+			if (now.token != leaf->token)
+				return false;
+		}
+	return true;
 }

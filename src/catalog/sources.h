@@ -17,6 +17,9 @@ extern bool sources_find_leaves(Cube *cube, ModelTable *table);
 /* Fills in the leaves' tokens, and the hashes of them that the cube has. */
 extern void sources_read_watches(Cube *cube);
 
+/* Does the catalog still have those tokens, whatever invalidations have yet to come? */
+extern bool sources_watches_hold(const Cube *cube);
+
 /* Such a hash, which is never zero. */
 extern uint64 sources_hash_leaves(List *leaves);
 extern List *sources_lookup_leaves(const Cube *cube);

@@ -311,23 +311,6 @@ capture_insert(const Capture *capture, TupleTableSlot *row)
 	add_row(capture, find_batch(capture, GetActiveSnapshot()->curcid), TAG_INSERT, row);
 }
 
-static void
-capture_truncate(const Watch *fired, Relation leaf)
-{
-	Watch *watch = watch_find(RelationGetRelid(leaf), fired->log, fired->table);
-
-	/* A broken one may have the columns of another model, or from before a detach. */
-	if (watch_is_sound(watch, RelationGetRelid(leaf)))
-		capture_restart(watch, leaf);
-	else if (watch != NULL && OidIsValid(watch->triggers[ON_UPDATE]))
-	{
-		watch->token = 0;
-		watch_store(watch, RelationGetRelid(leaf));
-	}
-	if (capture_commit_hook != NULL)
-		capture_commit_hook();
-}
-
 PG_FUNCTION_INFO_V1(cubeext_capture_change);
 
 Datum
@@ -353,6 +336,8 @@ cubeext_capture_change(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event))
 	{
 		capture_truncate(&capture->watch, event->tg_relation);
+		if (capture_commit_hook != NULL)
+			capture_commit_hook();
 		return PointerGetDatum(NULL);
 	}
 	slot_getsomeattrs(event->tg_trigslot, capture->last_column);

@@ -33,8 +33,8 @@ extern void capture_break(Oid leaf);
 /* Call after a table has gained a partition. */
 extern void capture_adopt(Oid partition);
 
-/* Gives the watch a new token. */
-extern void capture_restart(Watch *watch, Relation leaf);
+/* Ends the watch whose trigger has fired, and starts it anew if it was sound. */
+extern void capture_truncate(const Watch *fired, Relation leaf);
 
 /* insert_condition.c */
 extern void insert_condition_init(void);

@@ -28,6 +28,7 @@
 #include "storage/lmgr.h"
 #include "storage/lockdefs.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/relcache.h"
 
 #include "aggregate/accumulator.h"
@@ -74,8 +75,9 @@ drop_trigger(Oid trigger)
 						PERFORM_DELETION_INTERNAL);
 }
 
-void
-capture_restart(Watch *watch, Relation leaf)
+/* Gives it a new token. */
+static void
+start_watch(Watch *watch, Relation leaf)
 {
 	watch->token = pg_prng_uint64(&pg_global_prng_state) | 1;
 	watch->began_empty = table_relation_size(leaf, MAIN_FORKNUM) == 0;
@@ -167,7 +169,7 @@ watch_leaf(const Cube *cube, Oid log, int table, Oid leaf)
 			drop_trigger(watch->triggers[kind]);
 		for (WatchTrigger kind = 0; kind < WATCH_TRIGGERS; kind++)
 			create_trigger(cube, &fresh, leaf, kind);
-		capture_restart(watch = watch_find(leaf, log, table), relation);
+		start_watch(watch = watch_find(leaf, log, table), relation);
 	}
 	table_close(relation, NoLock);
 	return watch;
@@ -267,15 +269,34 @@ locked_by_us(Oid relid, LOCKMODE mode)
 }
 
 static void
+end_watch(Watch *watch, Oid leaf)
+{
+	if (watch == NULL || watch->token == 0 || !OidIsValid(watch->triggers[ON_UPDATE]))
+		return;
+	log_note_end_of_watch(watch->log);
+	watch->token = 0;
+	watch_store(watch, leaf);
+}
+
+void
+capture_truncate(const Watch *fired, Relation leaf)
+{
+	Watch *watch = watch_find(RelationGetRelid(leaf), fired->log, fired->table);
+
+	/* A broken one may have the columns of another model, or from before a detach. */
+	bool was_sound = watch_is_sound(watch, RelationGetRelid(leaf));
+
+	end_watch(watch, RelationGetRelid(leaf));
+	if (was_sound)
+		start_watch(watch, leaf);
+}
+
+static void
 break_watches(Oid leaf, bool only_disabled)
 {
 	foreach_ptr(Watch, watch, watches_on(leaf, InvalidOid))
-		if (watch->token != 0 && !(only_disabled && watch->enabled) &&
-			OidIsValid(watch->triggers[ON_UPDATE]))
-		{
-			watch->token = 0;
-			watch_store(watch, leaf);
-		}
+		if (!(only_disabled && watch->enabled))
+			end_watch(watch, leaf);
 }
 
 void

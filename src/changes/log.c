@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tupdesc.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
@@ -87,6 +88,15 @@ log_insert(Oid log, uint64 token, int rows, StringInfo batch, CommandId command)
 }
 
 void
+log_note_end_of_watch(Oid log)
+{
+	StringInfo batch = makeStringInfo();
+
+	batch->len = VARHDRSZ;
+	log_insert(log, 0, 0, batch, GetCurrentCommandId(true));
+}
+
+void
 log_entries_add(LogEntries *list, LogEntry entry)
 {
 	if (list->count == 0)
@@ -94,6 +104,7 @@ log_entries_add(LogEntries *list, LogEntry entry)
 	else if ((list->count & (list->count - 1)) == 0)
 		list->entries = repalloc_huge(list->entries, sizeof(LogEntry) * 2 * list->count);
 	list->entries[list->count++] = entry;
+	list->ends_watch |= entry.rows == 0;
 	if (entry.table >= 0)
 		*(entry.table == 0 ? &list->fact_rows : &list->lookup_rows) += entry.rows;
 }

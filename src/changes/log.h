@@ -38,12 +38,19 @@ typedef struct LogEntries
 	LogEntry *entries; /* in order of tid */
 	int64 fact_rows;
 	int64 lookup_rows;
+	bool ends_watch;
 	Oid file; /* the tids hold only within it */
 } LogEntries;
 
 /* log.c */
 extern Oid log_create(Oid cube);
 extern void log_insert(Oid log, uint64 token, int rows, StringInfo batch, CommandId command);
+
+/*
+ * Call when a watch ends. It leaves an entry of no rows, which a snapshot sees as
+ * soon as the commit; the invalidation comes a moment later.
+ */
+extern void log_note_end_of_watch(Oid log);
 
 /* What a snapshot sees. False if the log is gone, or has more rows than "limit". */
 extern bool log_list(const Cube *cube, Snapshot snapshot, int64 limit, LogEntries *entries);

@@ -23,6 +23,7 @@
 #include "catalog/hll_support.h"
 #include "catalog/manifest.h"
 #include "catalog/region.h"
+#include "catalog/sources.h"
 #include "changes/capture.h"
 #include "changes/log.h"
 #include "coverage/counted.h"
@@ -302,6 +303,19 @@ gap_may_close(const Outlook *outlook)
 		   outlook->exceeded_limit != pending_limit(outlook->coverage.regions);
 }
 
+/*
+ * A commit is visible a moment before its invalidations are sent, and no lock on a
+ * partition makes us wait for those. If it ended a watch, it left a note in the
+ * log, or folded that into a manifest with other leaves.
+ */
+static bool
+definition_lags(const Advance *advance, const Manifest *manifest)
+{
+	return (advance->fresh.ends_watch ||
+			(advance->old == NULL && !regions_are_settled(advance->cube, manifest))) &&
+		   !sources_watches_hold(advance->cube);
+}
+
 /* Returns the old outlook if nothing has changed. */
 static Outlook *
 advance_outlook(Advance *advance, Outlook *old, uint64 basis)
@@ -313,10 +327,9 @@ advance_outlook(Advance *advance, Outlook *old, uint64 basis)
 		copy_of(&((Outlook){memory, NULL, cube->oid, hash_needs(advance->needs), basis,
 							manifest_version(cube->oid, advance->snapshot)}));
 	bool same_regions = old != NULL && old->basis == basis && old->manifest == new->manifest;
-	List *regions = same_regions
-						? old->coverage.regions
-						: regions_after_ddl(cube, manifest_read(cube->oid, advance->snapshot),
-											advance->snapshot);
+	const Manifest *manifest = same_regions ? NULL : manifest_read(cube->oid, advance->snapshot);
+	List *regions =
+		same_regions ? old->coverage.regions : regions_after_ddl(cube, manifest, advance->snapshot);
 	bool listed = regions_slicing(regions)->ntargets == 0 ||
 				  log_list(cube, advance->snapshot, pending_limit(regions), &new->entries);
 
@@ -336,10 +349,9 @@ advance_outlook(Advance *advance, Outlook *old, uint64 basis)
 	}
 
 	MemoryContextSwitchTo(memory->context);
+	manifest = same_regions ? manifest_read(cube->oid, advance->snapshot) : manifest;
 	new->coverage.regions =
-		same_regions ? regions_after_ddl(cube, manifest_read(cube->oid, advance->snapshot),
-										 advance->snapshot)
-					 : regions;
+		same_regions ? regions_after_ddl(cube, manifest, advance->snapshot) : regions;
 	foreach_ptr(Region, region, advance->old ? new->coverage.regions : NIL)
 		staleness_add(&region->stale,
 					  &((Region *) list_nth(regions, foreach_current_index(region)))->stale);
@@ -349,6 +361,8 @@ advance_outlook(Advance *advance, Outlook *old, uint64 basis)
 		new->coverage.gap = "has too many pending changes";
 		new->exceeded_limit = pending_limit(new->coverage.regions);
 	}
+	else if (definition_lags(advance, manifest))
+		new->coverage.gap = "has lost track of changes to its tables";
 	else if (new->entries.count > 0)
 		merge_changes(advance);
 	log_release(cube, &new->entries);

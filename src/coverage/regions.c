@@ -154,6 +154,20 @@ regions_settle(const Cube *cube, Manifest *manifest)
 					copy_of(&((KnownLeaf){leaf->token, t == 0 ? leaf->bounds : NO_POSITIONS})));
 }
 
+/* Tokens are random, so their sum stands for the set. */
+bool
+regions_are_settled(const Cube *cube, const Manifest *manifest)
+{
+	uint64 balance = 0;
+
+	for (int t = 0; t < cube->ntables; t++)
+		foreach_ptr(Leaf, leaf, cube->tables[t].leaves)
+			balance += leaf->token;
+	foreach_ptr(KnownLeaf, leaf, manifest->leaves)
+		balance -= leaf->token;
+	return balance == 0;
+}
+
 void
 regions_judge(List *regions, List *lookup_changes)
 {

@@ -28,6 +28,9 @@ extern uint64 regions_basis(const Cube *cube, Snapshot snapshot);
 /* Records in a manifest that its regions are of the cube's present model and leaves. */
 extern void regions_settle(const Cube *cube, Manifest *manifest);
 
+/* Would that leave its leaves as they are? */
+extern bool regions_are_settled(const Cube *cube, const Manifest *manifest);
+
 /* Adds the effect of some LookupChanges to the regions' staleness, in place. */
 extern void regions_judge(List *regions, List *lookup_changes);
 
