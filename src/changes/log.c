@@ -264,17 +264,26 @@ read_column_list(LogReader *reader)
 				errmsg("some changes were logged before the cube read all of its present columns"));
 }
 
-/* The snapshot that listed the entry keeps it from being pruned, and the pin from being moved. */
+/* A pin keeps tuples from being moved, but only once a pruning that had begun is over. */
+static Page
+pin_page(LogReader *reader, BlockNumber block)
+{
+	if (!BufferIsValid(reader->buffer) || BufferGetBlockNumber(reader->buffer) != block)
+	{
+		reader->buffer = ReleaseAndReadBuffer(reader->buffer, reader->relation, block);
+		LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
+		LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
+	}
+	return BufferGetPage(reader->buffer);
+}
+
+/* The snapshot that listed the entry keeps it from being pruned. */
 static void
 open_entry(LogReader *reader, const LogEntry *entry)
 {
 	HeapTupleData tuple = {.t_self = entry->tid};
 	bool isnull;
-
-	reader->buffer = ReleaseAndReadBuffer(reader->buffer, reader->relation,
-										  ItemPointerGetBlockNumber(&tuple.t_self));
-
-	Page page = BufferGetPage(reader->buffer);
+	Page page = pin_page(reader, ItemPointerGetBlockNumber(&tuple.t_self));
 	ItemId item = PageGetItemId(page, ItemPointerGetOffsetNumber(&tuple.t_self));
 
 	check_batch(reader, ItemIdIsNormal(item));
