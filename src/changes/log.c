@@ -207,7 +207,6 @@ log_reader_begin(const Cube *cube, const LogEntries *entries, int table)
 	reader->table = table;
 	reader->columns = NIL;
 	reader->buffer = InvalidBuffer;
-
 	return reader;
 }
 
