@@ -95,6 +95,12 @@ CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
 CREATE TABLE typed AS SELECT id::positive, ts::timestamptz(0), region FROM sales WHERE id BETWEEN 1 AND 500;
 CREATE CUBE by_domain FROM typed DIMENSIONS (region) MEASURES (min(id)) SEGMENT BY id;
 SELECT after('DELETE FROM typed WHERE id = 1', 'SELECT min(id) FROM typed', 'by_domain');
+SELECT work('SELECT region, count(*) FROM typed WHERE id >= 400 GROUP BY 1');
+CREATE DOMAIN business_day AS date;
+CREATE TABLE diary AS SELECT (date '2024-01-01' + i)::business_day AS day FROM generate_series(0, 89) i;
+CREATE CUBE by_day FROM diary DIMENSIONS (day) SEGMENT BY day EVERY month;
+SELECT work($$SELECT count(*) FROM diary WHERE day < '2024-01-10'$$);
+SELECT work('SELECT count(*) FROM diary WHERE extract(year FROM day) = 2023');
 CREATE CUBE by_quarter FROM typed DIMENSIONS (region) SEGMENT BY ts EVERY quarter
   WITH (auto_merge = '2 quarters, YEAR', retention = interval '3 years', timezone = 'UTC');
 SELECT segments('by_quarter'), work($$SELECT count(*) FROM typed WHERE ts >= '2024-04-01 00:00+00'$$);

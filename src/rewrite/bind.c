@@ -236,9 +236,8 @@ bounds_only_segments(const Match *match, Expr *condition)
 	Bucketing bucketing;
 	TimeUse use;
 
-	return column != NULL && IsA(condition, OpExpr) && time_use_parse(condition, &use) &&
-		   use.operand != NULL && IsA(use.monotone, Var) && use.column->varno == 1 &&
-		   use.column->varattno == column->varattno &&
+	return column != NULL && time_use_parse_bound(condition, column, &use) &&
+		   IsA(use.monotone, Var) &&
 		   !has_dimension((Node *) condition, unconstify(Cube *, match->cube)) &&
 		   find_bucket(match->cube, condition, &bucketing) < 0;
 }

@@ -75,7 +75,7 @@ static Var *
 segment_twin(const Cube *cube, int table)
 {
 	foreach_ptr(JoinKey, key, cube->tables[table].join_keys)
-		if (equal(key->foreign, cube->segment_column) && IsA(key->own, Var) &&
+		if (equal(key->foreign, cube->segment_value) && IsA(key->own, Var) &&
 			is_position_type(exprType((Node *) key->own)) &&
 			operator_compares_images(key->condition->opfuncid, InvalidOid))
 			return (Var *) key->own;

@@ -111,9 +111,8 @@ time_probes_for_bounds(List *conditions, const Var *column, ParamListInfo parame
 	TimeUse use;
 
 	foreach_ptr(Expr, condition, conditions)
-		if (IsA(condition, OpExpr) && time_use_parse(condition, &use) && use.operand != NULL &&
-			!use.may_overflow && use.column->varno == column->varno &&
-			use.column->varattno == column->varattno && (!only_bare || IsA(use.monotone, Var)))
+		if (time_use_parse_bound(condition, column, &use) && !use.may_overflow &&
+			(!only_bare || IsA(use.monotone, Var)))
 			probes = lappend(probes, time_probe_create(&use, parameters));
 	return probes;
 }

@@ -484,6 +484,35 @@ time_use_parse(Expr *expression, TimeUse *use)
 			   : IsA(expression, OpExpr) && parse_comparison((OpExpr *) expression, use);
 }
 
+static bool
+is_column(const Node *node, const Var *column)
+{
+	const Var *var = (const Var *) node;
+
+	return IsA(node, Var) && var->varno == column->varno && var->varattno == column->varattno &&
+		   var->varlevelsup == 0;
+}
+
+static Node *
+see_through_domain(Node *node, Var *column)
+{
+	const RelabelType *cast = (RelabelType *) node;
+
+	if (node != NULL && IsA(node, RelabelType) && cast->resulttype == column->vartype &&
+		is_column((Node *) cast->arg, column))
+		return (Node *) column;
+	return expression_tree_mutator(node, see_through_domain, column);
+}
+
+bool
+time_use_parse_bound(Expr *condition, const Var *column, TimeUse *use)
+{
+	return IsA(condition, OpExpr) &&
+		   time_use_parse(
+			   (Expr *) see_through_domain((Node *) condition, unconstify(Var *, column)), use) &&
+		   use->operand != NULL && is_column((Node *) use->column, column);
+}
+
 /*
  * The date of such a time is that of the same zone. An hour's start may be on the
  * day before, if the clocks have skipped it.

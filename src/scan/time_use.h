@@ -42,6 +42,12 @@ typedef struct TimeUse
 /* The column may also be an integer. */
 extern bool time_use_parse(Expr *expression, TimeUse *use);
 
+/*
+ * Only a comparison of a function of this column with a value. If the column is of
+ * a domain, give it the base type, which it then has in the use too.
+ */
+extern bool time_use_parse_bound(Expr *condition, const Var *column, TimeUse *use);
+
 /* True of anything but columns, constants, parameters, the clock and arithmetic on times. */
 extern bool operand_may_fail(Node *node);
 
