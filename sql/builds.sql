@@ -34,6 +34,7 @@ SET maintenance_work_mem = '1MB';
 REFRESH CUBE c FULL;
 
 -- A duplicate key is found in whichever part of a large lookup it is.
+\set SHOW_CONTEXT never
 INSERT INTO accounts VALUES (39999, 'other');
 REFRESH CUBE c;
 SET client_min_messages = warning;

@@ -187,8 +187,7 @@ cubeext_build_worker(dsm_segment *segment, shm_toc *toc)
 	Participant self = {restore_cube(toc), ParallelWorkerNumber + 1, header->memory,
 						header->progress};
 
-	/* A phase comes again only for the next layer, which may overwrite what it wrote for the last.
-	 */
+	/* A phase comes again only for the next layer, which may overwrite its files. */
 	self.spill = spill_open_shared(&header->files, header->phase * MAX_PARTICIPANTS + self.number);
 	if (OidIsValid(header->segment))
 		self.segment = pages_open(table_open(header->segment, RowExclusiveLock));

@@ -139,25 +139,6 @@ query_over(const ExpectedRows *ancestor, QueryEnvironment *environment)
 	return query;
 }
 
-static void
-collect_in(QueryEnvironment *environment, PlannedStmt *plan, ExpectedRows *rows)
-{
-	DestReceiver *destination = CreateDestReceiver(DestTuplestore);
-	QueryDesc *query = CreateQueryDesc(plan, "roll-up of expected rows", GetActiveSnapshot(),
-									   InvalidSnapshot, destination, NULL, environment, 0);
-
-	rows->store = tuplestore_begin_heap(false, false, work_mem);
-	rows->slot = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(plan->planTree->targetlist),
-										  &TTSOpsMinimalTuple);
-	SetTuplestoreDestReceiverParams(destination, rows->store, CurrentMemoryContext, false, NULL,
-									NULL);
-	ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
-	executor_run_whole(query);
-	ExecutorFinish(query);
-	ExecutorEnd(query);
-	FreeQueryDesc(query);
-}
-
 ExpectedRows
 expected_from_ancestor(const ExpectedRows *ancestor, DimSet keys)
 {
@@ -175,7 +156,7 @@ expected_from_ancestor(const ExpectedRows *ancestor, DimSet keys)
 
 	set_until_nest_ends("enable_sort", "off");
 	set_until_nest_ends("jit", "off");
-	collect_in(environment, plain_query_plan(query), &rows);
+	rows.store = plain_query_collect_in(environment, plain_query_plan(query), NULL, GetActiveSnapshot(), &rows.slot);
 	AtEOXact_GUC(false, nest_level);
 	return rows;
 }

@@ -39,6 +39,7 @@
 #include "settings.h"
 #include "source/slicer.h"
 #include "storage/orphans.h"
+#include "roles.h"
 
 #define MANY_RETIRED 32
 
@@ -98,18 +99,13 @@ void
 run_as_cube_owner(Oid oid, void (*function)(const Cube *cube, void *argument), void *argument)
 {
 	const Cube *cube = lock_model(oid);
-	int nest_level = NewGUCNestLevel();
-	Oid caller;
-	int security;
+	Caller caller = act_as_role(relation_owner(oid));
 
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(relation_owner(oid), security | SECURITY_RESTRICTED_OPERATION);
 	cube_apply_settings(cube);
 	check_model_privileges(cube, NULL);
 	hll_require_defaults(cube->layout);
 	function(cube, argument);
-	AtEOXact_GUC(false, nest_level);
-	SetUserIdAndSecContext(caller, security);
+	return_to_caller(caller);
 }
 
 void
@@ -130,8 +126,7 @@ maintenance_assign(Maintenance *maintenance, Region region)
 {
 	List *old = maintenance->manifest->regions;
 
-	/* A list left behind for each of thousands of segments would add up to hundreds of megabytes.
-	 */
+	/* A list left behind for each segment would take quadratic memory. */
 	maintenance->manifest->regions = regions_assign(old, region);
 	if (maintenance->manifest->regions != old)
 		list_free(old);

@@ -146,4 +146,8 @@ extern void execute_plan(PlannedStmt *plan, const char *text, ParamListInfo para
 extern Tuplestorestate *plain_query_collect(PlannedStmt *plan, ParamListInfo parameters,
 											Snapshot snapshot, TupleTableSlot **slot);
 
+/* The same for a query that reads named tuplestores. */
+extern Tuplestorestate *plain_query_collect_in(QueryEnvironment *environment, PlannedStmt *plan, ParamListInfo parameters,
+											Snapshot snapshot, TupleTableSlot **slot);
+
 #endif

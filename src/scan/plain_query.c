@@ -45,14 +45,14 @@ plain_query_plan(Query *query)
 }
 
 /* In one go, because only then may the plan use its workers. */
-void
-execute_plan(PlannedStmt *plan, const char *text, ParamListInfo parameters, Snapshot snapshot,
+static void
+execute_in(QueryEnvironment *environment, PlannedStmt *plan, const char *text, ParamListInfo parameters, Snapshot snapshot,
 			 DestReceiver *destination)
 {
 	PushActiveSnapshot(snapshot);
 
 	QueryDesc *query = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
-									   destination, parameters, NULL, 0);
+									   destination, parameters, environment, 0);
 
 	ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
 	executor_run_whole(query);
@@ -62,8 +62,15 @@ execute_plan(PlannedStmt *plan, const char *text, ParamListInfo parameters, Snap
 	PopActiveSnapshot();
 }
 
+void
+execute_plan(PlannedStmt *plan, const char *text, ParamListInfo parameters, Snapshot snapshot,
+			 DestReceiver *destination)
+{
+	execute_in(NULL, plan, text, parameters, snapshot, destination);
+}
+
 Tuplestorestate *
-plain_query_collect(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
+plain_query_collect_in(QueryEnvironment *environment, PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
 					TupleTableSlot **slot)
 {
 	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
@@ -72,6 +79,13 @@ plain_query_collect(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapsh
 	*slot = MakeSingleTupleTableSlot(ExecCleanTypeFromTL(plan->planTree->targetlist),
 									 &TTSOpsMinimalTuple);
 	SetTuplestoreDestReceiverParams(destination, rows, CurrentMemoryContext, false, NULL, NULL);
-	execute_plan(plan, QUERY_TEXT, parameters, snapshot, destination);
+	execute_in(environment, plan, QUERY_TEXT, parameters, snapshot, destination);
 	return rows;
+}
+
+Tuplestorestate *
+plain_query_collect(PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
+					TupleTableSlot **slot)
+{
+	return plain_query_collect_in(NULL, plan, parameters, snapshot, slot);
 }

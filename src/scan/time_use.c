@@ -567,8 +567,7 @@ bucketing_serves(const Bucketing *bucketing, const TimeUse *use)
 	return wanted.unit == SPAN_MONTHS && bucket.count <= USECS_PER_DAY;
 }
 
-/* AT TIME ZONE would take a name such as CET for an abbreviation. A colon says that it is a file's.
- */
+/* AT TIME ZONE would take CET for an abbreviation. A colon says that it names a file. */
 static const char *
 unambiguous_name(const pg_tz *zone)
 {
