@@ -12,6 +12,8 @@
 #include "utils/memutils.h"
 
 #include "advisor/advisor.h"
+#include "catalog/cache.h"
+#include "catalog/relations.h"
 #include "insight/queries.h"
 #include "insight/result.h"
 #include "jobs/job.h"

@@ -19,6 +19,7 @@
 
 #include "advisor/advisor.h"
 #include "build/plan.h"
+#include "catalog/relations.h"
 #include "scan/time_use.h"
 
 typedef struct Model

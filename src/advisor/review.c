@@ -6,6 +6,7 @@
 
 #include "advisor/advisor.h"
 #include "build/plan.h"
+#include "catalog/relations.h"
 #include "insight/cuboids.h"
 #include "insight/survey.h"
 

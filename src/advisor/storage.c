@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "advisor/advisor.h"
+#include "catalog/relations.h"
 #include "insight/cuboids.h"
 #include "jobs/job.h"
 #include "lattice/selection.h"

@@ -11,6 +11,7 @@
 
 #include "advisor/advisor.h"
 #include "build/splits.h"
+#include "catalog/cache.h"
 #include "guarded.h"
 
 typedef struct Attempt

@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "build/progress.h"
+#include "catalog/relations.h"
 
 typedef struct ProgressSlot
 {

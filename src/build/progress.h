@@ -9,6 +9,8 @@
 #include "port/atomics.h"
 #include "storage/spin.h"
 
+#include "catalog/relations.h"
+
 typedef enum BuildPhase
 {
 	PHASE_SCAN,

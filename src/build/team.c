@@ -15,6 +15,8 @@
 #include "utils/timestamp.h"
 
 #include "build/team.h"
+#include "catalog/assembly.h"
+#include "catalog/model_query.h"
 #include "parallel_call.h"
 
 /* As for an index, a worker is not worth having with less. */

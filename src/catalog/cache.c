@@ -17,8 +17,6 @@
 #include "catalog/pg_seclabel.h"
 #include "commands/extension.h"
 #include "commands/seclabel.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -27,9 +25,11 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/assembly.h"
+#include "catalog/cache.h"
 #include "catalog/extension.h"
 #include "catalog/registry.h"
-#include "catalog/rows.h"
+#include "catalog/relations.h"
 #include "catalog/sources.h"
 #include "catalog/star.h"
 #include "relation_cache.h"
@@ -145,39 +145,6 @@ cube_reload(Oid oid)
 	InvalidateCatalogSnapshot();
 	relation_cache_invalidate(&definitions, oid);
 	return cube_require(oid);
-}
-
-char *
-cube_name(Oid oid)
-{
-	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(oid)));
-}
-
-Oid
-relation_owner(Oid relid)
-{
-	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid));
-}
-
-void
-check_cube_ownership(Oid oid)
-{
-	if (OidIsValid(relation_owner(oid)) && !relation_ownercheck(oid, GetUserId()))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be owner of cube %s", get_rel_name(oid)));
-}
-
-List *
-relation_dependents(Oid relid)
-{
-	List *tuples = catalog_rows(DependRelationId, DependReferenceIndexId,
-								(OidKey){Anum_pg_depend_refclassid, RelationRelationId},
-								(OidKey){Anum_pg_depend_refobjid, relid});
-	List *rows = NIL;
-
-	foreach_ptr(HeapTupleData, tuple, tuples)
-		rows = lappend(rows, GETSTRUCT(tuple));
-	return rows;
 }
 
 static List *

@@ -122,20 +122,10 @@ typedef struct Cube
 	bool calls_user_functions;
 } Cube;
 
-/* cube.c. Never raises an error for a bad definition: see "problem". */
-extern Cube *cube_from_query(Query *query, CubeDesign *design);
 extern void cube_raise_problem(const Cube *cube, ParseState *parse);
 
 /* What in the cube depends on the time zone, or NULL. */
 extern const char *cube_timezone_user(const Cube *cube);
-
-/* These are for a cube that is being put together. */
-extern int cube_add_key(Cube *cube, const char *name, Expr *expression);
-extern void cube_add_measure(Cube *cube, const char *name, Aggref *call);
-
-/* Records the first problem, and returns false. */
-extern bool cube_refuse(Cube *cube, int sqlstate, const void *where, const char *hint,
-						const char *format, ...) pg_attribute_printf(5, 6);
 
 /* The keys that a cuboid of these dimensions stores. */
 extern DimSet cube_stored_keys(const Cube *cube, DimSet dimensions);
@@ -173,71 +163,11 @@ extern DimSet cube_keys_of(const Cube *cube, const struct Segment *segment, DimS
 extern List *cube_key_names(const Cube *cube, DimSet keys);
 extern char *cube_cuboid_name(const Cube *cube, DimSet keys);
 
-/* model.c */
-struct Star;
-extern bool model_from_star(Cube *cube, struct Star *star);
-extern void model_find_twins(Cube *cube);
-
 /* segmenting.c. The cell size is for an integer column without EVERY. */
-extern bool cube_read_segmenting(Cube *cube, struct Star *star);
 extern bool cube_chooses_cell_size(const Cube *cube);
 extern Calendar cube_calendar(const Cube *cube, int64 cell_size);
 
-/* expression.c. "needs_timezone" is NULL where the time zone may not matter. */
-extern bool cube_check_expression(Cube *cube, Node *expression, bool *needs_timezone);
-
-extern bool cube_check_measure(Cube *cube, Aggref *part);
-
-/* Is the function STABLE for no other reason than the time zone? */
-extern bool depends_only_on_timezone(Oid function, const Node *call);
-extern bool calls_user_function(Node *expression);
-
-/* identity.c */
-extern void cube_assign_identities(Cube *cube);
-
-/* cache.c. A cube stays valid until the end of the transaction. No lock is taken. */
-extern Cube *cube_get(Oid oid); /* NULL unless the relation is a cube */
-extern Cube *cube_require(Oid oid);
-extern Cube *cube_reload(Oid oid); /* from the catalogs as they are this moment */
-extern List *cubes_on_table(Oid fact_table);
-extern List *all_cubes(void);
-extern uint64 cube_cache_generation(void); /* changes whenever a cube may have */
-
-/*
- * While there is one, it is the only cube, and has the OID below. Queries are
- * matched against it as against any other, but it answers none.
- */
-#define SUPPOSED_CUBE PG_UINT32_MAX
-extern Cube *supposed_cube;
-
 /* Until the GUC nest level ends: the settings under which its expressions are evaluated. */
 extern void cube_apply_settings(const Cube *cube);
-
-/* Makes the cube's fact table lead to it, and every backend plan afresh. */
-extern void cube_announce(const Cube *cube);
-extern char *cube_name(Oid oid);
-extern List *relation_dependents(Oid relid); /* its rows of pg_depend */
-extern void check_cube_ownership(Oid oid);	 /* passes if it is gone */
-extern Oid relation_owner(Oid relid);		 /* invalid if it is gone */
-
-/* model_query.c: SELECT over the base tables, for whatever a cube cannot be trusted with. */
-
-typedef struct ModelJoins
-{
-	uint32 present; /* a bit per table */
-	uint32 inner;
-} ModelJoins;
-
-extern Query *model_query(const Cube *cube, ModelJoins joins, List *filters);
-
-/* Adds a range table entry for a join of two FROM items, and returns the join. */
-extern Node *query_add_join(Query *query, Node *left, Node *right, JoinType type, List *conditions);
-
-/* Each adds an output column; the first also groups by it. */
-extern void query_add_key(Query *query, Expr *key);
-extern void query_add_output(Query *query, Expr *expression);
-
-/* Call last. Keeps apart keys that are equal but print differently, such as 1.0 and 1.00. */
-extern void query_group_by_images(Query *query);
 
 #endif

@@ -17,7 +17,9 @@
 #include "utils/lsyscache.h"
 
 #include "aggregate/transition.h"
+#include "catalog/assembly.h"
 #include "catalog/cube.h"
+#include "catalog/expression.h"
 #include "catalog/hll_support.h"
 
 typedef struct ExpressionCheck

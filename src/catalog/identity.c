@@ -23,8 +23,10 @@
 #include "utils/syscache.h"
 
 #include "aggregate/transition.h"
+#include "catalog/assembly.h"
 #include "catalog/callees.h"
 #include "catalog/cube.h"
+#include "catalog/expression.h"
 #include "catalog/extension.h"
 
 static uint64

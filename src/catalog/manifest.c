@@ -31,6 +31,7 @@
 #include "catalog/extension.h"
 #include "catalog/manifest.h"
 #include "catalog/region.h"
+#include "catalog/relations.h"
 
 enum
 {

@@ -12,7 +12,9 @@
 #include "utils/lsyscache.h"
 
 #include "aggregate/formula.h"
+#include "catalog/assembly.h"
 #include "catalog/cube.h"
+#include "catalog/expression.h"
 #include "catalog/sources.h"
 #include "catalog/star.h"
 

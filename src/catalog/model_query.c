@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/cube.h"
+#include "catalog/model_query.h"
 
 /* The operators *= and *< of records, which pg_operator_d.h does not name. */
 #define RECORD_IMAGE_EQ_OP 3188

@@ -19,8 +19,10 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/assembly.h"
 #include "catalog/cube.h"
 #include "catalog/design.h"
+#include "catalog/expression.h"
 #include "catalog/star.h"
 #include "lattice/calendar.h"
 #include "lattice/local_time.h"

@@ -22,6 +22,8 @@
 #include "utils/ruleutils.h"
 
 #include "aggregate/formula.h"
+#include "catalog/assembly.h"
+#include "catalog/expression.h"
 #include "catalog/shards.h"
 #include "catalog/star.h"
 #include "settings.h"

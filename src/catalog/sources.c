@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/assembly.h"
 #include "catalog/rows.h"
 #include "catalog/sources.h"
 #include "catalog/watch.h"

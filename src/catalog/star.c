@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 
 #include "aggregate/formula.h"
+#include "catalog/cache.h"
 #include "catalog/cube.h"
 #include "catalog/star.h"
 

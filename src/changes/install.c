@@ -32,9 +32,11 @@
 #include "utils/relcache.h"
 
 #include "aggregate/accumulator.h"
+#include "catalog/cache.h"
 #include "catalog/cube.h"
 #include "catalog/extension.h"
 #include "catalog/registry.h"
+#include "catalog/relations.h"
 #include "catalog/sources.h"
 #include "catalog/watch.h"
 #include "changes/capture.h"

@@ -12,6 +12,7 @@
 #include "utils/snapshot.h"
 
 #include "aggregate/measure.h"
+#include "catalog/cache.h"
 #include "catalog/cube.h"
 #include "changes/log.h"
 #include "coverage/pending.h"

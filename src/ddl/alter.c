@@ -6,7 +6,9 @@
 
 #include "miscadmin.h"
 
+#include "catalog/cache.h"
 #include "catalog/registry.h"
+#include "catalog/relations.h"
 #include "changes/capture.h"
 #include "ddl/statement.h"
 #include "workload/uses.h"

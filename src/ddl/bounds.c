@@ -17,6 +17,7 @@
 #include "utils/tuplestore.h"
 
 #include "catalog/cube.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "lattice/range.h"
 #include "scan/cube_scan.h"

@@ -15,8 +15,10 @@
 #include "utils/snapmgr.h"
 
 #include "build/build.h"
+#include "catalog/cache.h"
 #include "catalog/extension.h"
 #include "catalog/registry.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "launcher/launcher.h"
 #include "maintain/maintain.h"

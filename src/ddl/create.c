@@ -9,6 +9,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/cache.h"
 #include "changes/capture.h"
 #include "ddl/statement.h"
 #include "maintain/maintain.h"

@@ -10,6 +10,8 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "catalog/cache.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 
 typedef struct ViewText

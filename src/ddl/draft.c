@@ -16,7 +16,9 @@
 
 #include "build/build.h"
 #include "build/plan.h"
+#include "catalog/assembly.h"
 #include "catalog/registry.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "maintain/maintain.h"
 #include "roles.h"

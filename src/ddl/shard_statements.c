@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/cache.h"
 #include "catalog/shards.h"
 #include "ddl/statement.h"
 

@@ -24,8 +24,11 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/assembly.h"
+#include "catalog/cache.h"
 #include "catalog/extension.h"
 #include "catalog/registry.h"
+#include "catalog/relations.h"
 #include "catalog/star.h"
 #include "changes/capture.h"
 #include "ddl/statement.h"

@@ -29,6 +29,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/cache.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "settings.h"
 

@@ -12,6 +12,8 @@
 #include "build/build.h"
 #include "build/plan.h"
 #include "build/splits.h"
+#include "catalog/cache.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "insight/result.h"
 #include "roles.h"

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "aggregate/formula.h"
+#include "catalog/model_query.h"
 #include "insight/expected.h"
 #include "scan/base_ranges.h"
 #include "scan/cube_scan.h"
@@ -156,7 +157,8 @@ expected_from_ancestor(const ExpectedRows *ancestor, DimSet keys)
 
 	set_until_nest_ends("enable_sort", "off");
 	set_until_nest_ends("jit", "off");
-	rows.store = plain_query_collect_in(environment, plain_query_plan(query), NULL, GetActiveSnapshot(), &rows.slot);
+	rows.store = plain_query_collect_in(environment, plain_query_plan(query), NULL,
+										GetActiveSnapshot(), &rows.slot);
 	AtEOXact_GUC(false, nest_level);
 	return rows;
 }

@@ -8,6 +8,8 @@
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 
+#include "catalog/cache.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "insight/result.h"
 #include "rewrite/rewrite.h"

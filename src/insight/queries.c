@@ -11,6 +11,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/cache.h"
 #include "catalog/extension.h"
 #include "insight/queries.h"
 #include "insight/result.h"

@@ -8,7 +8,9 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/cache.h"
 #include "catalog/cube.h"
+#include "catalog/relations.h"
 #include "insight/cuboids.h"
 #include "insight/result.h"
 #include "insight/survey.h"

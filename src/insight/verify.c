@@ -24,7 +24,9 @@
 #include "utils/typcache.h"
 
 #include "build/build.h"
+#include "catalog/cache.h"
 #include "catalog/registry.h"
+#include "catalog/relations.h"
 #include "coverage/coverage.h"
 #include "coverage/pending.h"
 #include "coverage/regions.h"

@@ -10,8 +10,10 @@
 #include "utils/timestamp.h"
 
 #include "build/progress.h"
+#include "catalog/cache.h"
 #include "catalog/manifest.h"
 #include "catalog/region.h"
+#include "catalog/relations.h"
 #include "changes/capture.h"
 #include "insight/cuboids.h"
 #include "insight/result.h"

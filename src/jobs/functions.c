@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "jobs/job.h"
 #include "launcher/launcher.h"

@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/relations.h"
 #include "jobs/job.h"
 #include "settings.h"
 

@@ -14,6 +14,8 @@
 #include "storage/itemptr.h"
 #include "storage/lock.h"
 
+#include "catalog/relations.h"
+
 /* The catalog stores these numbers: only append. */
 typedef enum JobState
 {

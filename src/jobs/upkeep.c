@@ -28,6 +28,7 @@
 #include "utils/timestamp.h"
 
 #include "aggregate/measure.h"
+#include "catalog/cache.h"
 #include "catalog/cube.h"
 #include "catalog/extension.h"
 #include "catalog/manifest.h"

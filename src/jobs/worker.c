@@ -27,6 +27,7 @@
 #include "build/build.h"
 #include "build/team.h"
 #include "catalog/extension.h"
+#include "catalog/relations.h"
 #include "ddl/statement.h"
 #include "jobs/job.h"
 #include "jobs/upkeep.h"

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/relations.h"
 #include "lattice/range.h"
 #include "maintain/maintain.h"
 #include "maintain/session.h"

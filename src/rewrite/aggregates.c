@@ -17,6 +17,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/expression.h"
 #include "catalog/extension.h"
 #include "guarded.h"
 #include "rewrite/match.h"

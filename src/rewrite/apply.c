@@ -7,6 +7,7 @@
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteManip.h"
 
+#include "catalog/model_query.h"
 #include "rewrite/match.h"
 
 /* The query that the scan equals. */

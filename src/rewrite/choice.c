@@ -7,7 +7,9 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/cache.h"
 #include "catalog/extension.h"
+#include "catalog/relations.h"
 #include "rewrite/levels.h"
 
 /* Of a table that the query reads more than once, the first that could be the fact table. */

@@ -14,6 +14,7 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 
+#include "catalog/cache.h"
 #include "catalog/extension.h"
 #include "rewrite/match.h"
 

@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "catalog/cache.h"
 #include "rewrite/match.h"
 
 /* Their sizes are not known here. */

@@ -15,6 +15,7 @@
 #define CUBEEXT_MATCH_H
 
 #include "aggregate/formula.h"
+#include "catalog/model_query.h"
 #include "catalog/star.h"
 #include "rewrite/rewrite.h"
 #include "scan/cube_scan.h"

@@ -18,7 +18,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "catalog/cache.h"
 #include "catalog/extension.h"
+#include "catalog/relations.h"
 #include "rewrite/match.h"
 #include "rewrite/note.h"
 #include "scan/code_expr.h"

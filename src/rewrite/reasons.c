@@ -12,6 +12,8 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/model_query.h"
+#include "catalog/relations.h"
 #include "rewrite/match.h"
 
 static bool

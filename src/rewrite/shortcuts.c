@@ -9,6 +9,7 @@
 
 #include "utils/memutils.h"
 
+#include "catalog/cache.h"
 #include "rewrite/note.h"
 
 #define SHORTCUTS 64

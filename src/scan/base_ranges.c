@@ -14,6 +14,8 @@
 #include "utils/typcache.h"
 
 #include "aggregate/formula.h"
+#include "catalog/expression.h"
+#include "catalog/model_query.h"
 #include "catalog/star.h"
 #include "scan/base_ranges.h"
 #include "scan/buckets.h"

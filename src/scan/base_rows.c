@@ -14,6 +14,7 @@
 #include "utils/tuplestore.h"
 
 #include "aggregate/formula.h"
+#include "catalog/model_query.h"
 #include "scan/base_ranges.h"
 #include "scan/base_rows.h"
 #include "scan/shard_query.h"

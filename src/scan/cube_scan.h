@@ -21,6 +21,7 @@
 
 #include "aggregate/measure.h"
 #include "catalog/cube.h"
+#include "catalog/model_query.h"
 #include "storage/segment.h"
 
 typedef enum ColumnKind
@@ -147,7 +148,8 @@ extern Tuplestorestate *plain_query_collect(PlannedStmt *plan, ParamListInfo par
 											Snapshot snapshot, TupleTableSlot **slot);
 
 /* The same for a query that reads named tuplestores. */
-extern Tuplestorestate *plain_query_collect_in(QueryEnvironment *environment, PlannedStmt *plan, ParamListInfo parameters,
-											Snapshot snapshot, TupleTableSlot **slot);
+extern Tuplestorestate *plain_query_collect_in(QueryEnvironment *environment, PlannedStmt *plan,
+											   ParamListInfo parameters, Snapshot snapshot,
+											   TupleTableSlot **slot);
 
 #endif

@@ -20,6 +20,8 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/cache.h"
+#include "catalog/relations.h"
 #include "scan/answer.h"
 #include "scan/cuboid_scan.h"
 #include "scan/held_tables.h"

@@ -46,8 +46,8 @@ plain_query_plan(Query *query)
 
 /* In one go, because only then may the plan use its workers. */
 static void
-execute_in(QueryEnvironment *environment, PlannedStmt *plan, const char *text, ParamListInfo parameters, Snapshot snapshot,
-			 DestReceiver *destination)
+execute_in(QueryEnvironment *environment, PlannedStmt *plan, const char *text,
+		   ParamListInfo parameters, Snapshot snapshot, DestReceiver *destination)
 {
 	PushActiveSnapshot(snapshot);
 
@@ -70,8 +70,8 @@ execute_plan(PlannedStmt *plan, const char *text, ParamListInfo parameters, Snap
 }
 
 Tuplestorestate *
-plain_query_collect_in(QueryEnvironment *environment, PlannedStmt *plan, ParamListInfo parameters, Snapshot snapshot,
-					TupleTableSlot **slot)
+plain_query_collect_in(QueryEnvironment *environment, PlannedStmt *plan, ParamListInfo parameters,
+					   Snapshot snapshot, TupleTableSlot **slot)
 {
 	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
 	DestReceiver *destination = CreateDestReceiver(DestTuplestore);

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "aggregate/formula.h"
+#include "catalog/expression.h"
 #include "catalog/shards.h"
 #include "guarded.h"
 #include "scan/cube_scan.h"

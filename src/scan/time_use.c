@@ -26,6 +26,7 @@
 
 #include "aggregate/formula.h"
 #include "catalog/cube.h"
+#include "catalog/expression.h"
 #include "lattice/local_time.h"
 #include "lattice/range.h"
 #include "scan/time_use.h"

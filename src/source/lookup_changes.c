@@ -15,6 +15,7 @@
 #include "aggregate/interner.h"
 #include "aggregate/value.h"
 #include "catalog/cube.h"
+#include "catalog/expression.h"
 #include "catalog/region.h"
 #include "changes/log.h"
 #include "source/column_scan.h"

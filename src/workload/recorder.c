@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/relations.h"
 #include "scan/cube_scan.h"
 #include "settings.h"
 #include "workload/blocks.h"

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/cache.h"
 #include "workload/uses.h"
 
 LoggedUse
