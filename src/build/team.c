@@ -190,7 +190,8 @@ cubeext_build_worker(dsm_segment *segment, shm_toc *toc)
 						header->progress};
 
 	/* A phase comes again only for the next layer, which may overwrite its files. */
-	self.spill = spill_open_shared(&header->files, header->phase * MAX_PARTICIPANTS + self.number);
+	self.spill =
+		spill_open_shared(&header->files, (int) header->phase * MAX_PARTICIPANTS + self.number);
 	if (OidIsValid(header->segment))
 		self.segment = pages_open(table_open(header->segment, RowExclusiveLock));
 
