@@ -96,7 +96,7 @@ ALTER CUBE typed DROP DIMENSION region;
 REFRESH CUBE typed;
 SELECT count(*) FROM cubeext.verify('typed');
 SELECT count(*) > 0 FROM cubeext.estimate(cubeext.definition('typed'));
-SELECT cubeext.definition('typed');
+SELECT replace(cubeext.definition('typed'), 'sales.', '');
 SELECT state, current_setting('application_name') FROM cubeext.cubes WHERE cube = 'typed'::regclass;
 DROP CUBE typed;
 GRANT CREATE ON SCHEMA trial TO regress_owner;

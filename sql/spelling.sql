@@ -6,7 +6,7 @@ DECLARE
     detail text;
 BEGIN
     PERFORM cubeext.execute(statement);
-    RAISE '%', (SELECT regexp_replace(cubeext.definition(cube), '\s+', ' ', 'g') FROM cubeext.cubes);
+    RAISE '%', (SELECT regexp_replace(regexp_replace(cubeext.definition(cube), '\s+', ' ', 'g'), '(sales|dimensions)\.', '', 'g') FROM cubeext.cubes);
 EXCEPTION WHEN others THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
     RETURN CASE WHEN sqlstate <> 'P0001' THEN sqlstate || ' ' ELSE '' END || sqlerrm || rtrim(' ' || detail);
