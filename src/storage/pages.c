@@ -23,12 +23,19 @@
 #define PAYLOAD_START MAXALIGN(SizeOfPageHeaderData)
 #define PAYLOAD_SIZE (BLCKSZ - PAYLOAD_START)
 #define CACHE_LINE_BYTES 64
+#define RECENT_PAGES 8
+
+/* Where a page was last seen. It is not pinned. */
+typedef struct RecentPage
+{
+	BlockNumber number;
+	Buffer buffer;
+} RecentPage;
 
 typedef struct PageStore
 {
 	Store store;
-	BlockNumber recent_page;
-	Buffer recent_buffer; /* where that was; it is not pinned */
+	RecentPage recent[RECENT_PAGES]; /* by the low bits of the number */
 } PageStore;
 
 static Buffer
@@ -44,15 +51,37 @@ read_page(Store *store, BlockNumber page)
 	return buffer;
 }
 
+/* Invalid if it has not been seen lately. */
+static Buffer
+recent_buffer(const PageStore *pages, BlockNumber page)
+{
+	const RecentPage *recent = &pages->recent[page % RECENT_PAGES];
+
+	return recent->number == page ? recent->buffer : InvalidBuffer;
+}
+
 /* A block's chunks are read one at a time, and mostly share a page. */
 static Buffer
-revisit_page(PageStore *pages, BlockNumber page)
+pin_page(PageStore *pages, BlockNumber page)
 {
-	if (page != pages->recent_page || !ReadRecentBuffer(RelationGetLocator(pages->store.relation),
-														MAIN_FORKNUM, page, pages->recent_buffer))
-		pages->recent_buffer = read_page(&pages->store, page);
-	pages->recent_page = page;
-	return pages->recent_buffer;
+	Buffer buffer = recent_buffer(pages, page);
+
+	if (buffer == InvalidBuffer ||
+		!ReadRecentBuffer(RelationGetLocator(pages->store.relation), MAIN_FORKNUM, page, buffer))
+		buffer = read_page(&pages->store, page);
+	pages->recent[page % RECENT_PAGES] = (RecentPage){page, buffer};
+	return buffer;
+}
+
+/* GCC drops any call of a function that only prefetches. */
+static pg_attribute_always_inline void
+prefetch_payload(Buffer buffer, Size offset, Size length)
+{
+	const char *page = BufferGetPage(buffer);
+
+	__builtin_prefetch(page);
+	for (Size line = 0; line < length; line += CACHE_LINE_BYTES)
+		__builtin_prefetch(page + PAYLOAD_START + offset + line);
 }
 
 static Size
@@ -126,18 +155,35 @@ read_from_pages(Store *store, uint64 start, Size size, char *data)
 	{
 		Size offset = address % PAYLOAD_SIZE;
 		Size length = Min(start + size - address, PAYLOAD_SIZE - offset);
-		Buffer buffer = revisit_page((PageStore *) store, address / PAYLOAD_SIZE);
+		Buffer buffer = pin_page((PageStore *) store, address / PAYLOAD_SIZE);
 		Page page = BufferGetPage(buffer);
 
 		/* Otherwise the header and the parts of the copy would miss the cache in turn. */
-		for (Size line = 0; line < length; line += CACHE_LINE_BYTES)
-			__builtin_prefetch(page + PAYLOAD_START + offset + line);
+		prefetch_payload(buffer, offset, length);
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		store_check(store, payload_size(store, page) >= offset + length, "A page is too short.");
-		memcpy(data + (address - start), page + PAYLOAD_START + offset, length);
+
+		/* GCC would inline a memcpy of bounded length, as a slower "rep movs". */
+		memmove(data + (address - start), page + PAYLOAD_START + offset, length);
 		UnlockReleaseBuffer(buffer);
 		address += length;
 		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+void
+pages_prefetch(Store *store, uint64 start, Size size)
+{
+	for (uint64 address = start; address < start + size;)
+	{
+		Size offset = address % PAYLOAD_SIZE;
+		Size length = Min(start + size - address, PAYLOAD_SIZE - offset);
+		Buffer buffer = recent_buffer((PageStore *) store, address / PAYLOAD_SIZE);
+
+		if (buffer == InvalidBuffer)
+			ReleaseBuffer(buffer = pin_page((PageStore *) store, address / PAYLOAD_SIZE));
+		prefetch_payload(buffer, offset, length);
+		address += length;
 	}
 }
 
@@ -146,7 +192,7 @@ pages_open(Relation relation)
 {
 	PageStore *pages = palloc_object(PageStore);
 
-	*pages = (PageStore){{append_to_pages, read_from_pages, relation}, InvalidBlockNumber};
+	*pages = (PageStore){{append_to_pages, read_from_pages, relation}};
 	return &pages->store;
 }
 

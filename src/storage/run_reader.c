@@ -13,6 +13,9 @@
 /* An estimate looks at the blocks of about this many stripes. */
 #define SAMPLED_STRIPES 8
 
+/* Chunks of numbers are shorter. */
+#define MAX_PREFETCHED_BYTES (2 * BLCKSZ)
+
 /* Adjacent chunks of the current block, which are read from a file in one piece. */
 typedef struct Span
 {
@@ -37,6 +40,7 @@ struct RunReader
 	uint32 next_block;
 
 	const BlockHeader *block;
+	bool in_sequence; /* the block before it was read too */
 	Span key_span;
 	Span lane_span;
 	Batch *batch; /* a NULL key is not decoded yet */
@@ -216,6 +220,8 @@ enter_block(RunReader *reader, const BlockHeader *block)
 	store_check(reader->store, block->rows > 0 && block->rows <= BATCH_ROWS,
 				"A block has a bad row count.");
 	MemoryContextReset(reader->block_context);
+	reader->in_sequence = reader->block != NULL &&
+						  (const char *) reader->block + reader->entry_size == (const char *) block;
 	reader->block = block;
 	reader->kept = NULL;
 	reader->key_span.data = reader->lane_span.data = NULL;
@@ -263,23 +269,51 @@ run_reader_keep(RunReader *reader, const uint32 *rows, int count)
 	batch->rows = count;
 }
 
+static uint64
+block_address(const RunReader *reader, const BlockHeader *block)
+{
+	return reader->stripe->index.address - reader->stripe->data_size + block->offset;
+}
+
+static const ChunkEnd *
+chunk_ends(const RunReader *reader, const BlockHeader *block)
+{
+	return (const ChunkEnd *) ((const Zone *) (block + 1) + reader->run->nkeys);
+}
+
 static const char *
 read_bytes(const RunReader *reader, uint32 start, uint32 end)
 {
 	char *data = palloc(end - start + READ_SLACK);
-	uint64 stripe_start = reader->stripe->index.address - reader->stripe->data_size;
 
-	reader->store->read(reader->store, stripe_start + reader->block->offset + start, end - start,
+	reader->store->read(reader->store, block_address(reader, reader->block) + start, end - start,
 						data);
 	return data;
+}
+
+/* The next block will likely be asked for the same column, which can arrive meanwhile. */
+static void
+prefetch_next_chunk(const RunReader *reader, int column)
+{
+	if (!reader->in_sequence || reader->store->relation == NULL ||
+		reader->next_block >= reader->stripe->nblocks)
+		return;
+
+	const BlockHeader *block = block_header(reader, reader->next_block);
+	const ChunkEnd *ends = chunk_ends(reader, block);
+	uint32 start = column > 0 ? ends[column - 1].end : 0;
+	uint32 size = ends[column].end - start;
+
+	if (size <= MAX_PREFETCHED_BYTES &&
+		(uint64) block->offset + start + size <= reader->stripe->data_size)
+		pages_prefetch(reader->store, block_address(reader, block) + start, size);
 }
 
 /* Call in the block's context. */
 static Chunk
 read_chunk(RunReader *reader, Span *span, int column)
 {
-	const ChunkEnd *ends =
-		(const ChunkEnd *) ((const Zone *) (reader->block + 1) + reader->run->nkeys);
+	const ChunkEnd *ends = chunk_ends(reader, reader->block);
 	uint32 span_start = span->first_column > 0 ? ends[span->first_column - 1].end : 0;
 	uint32 span_end = ends[span->last_column].end;
 	uint32 start = column > 0 ? ends[column - 1].end : 0;
@@ -297,6 +331,7 @@ read_chunk(RunReader *reader, Span *span, int column)
 	if (reader->store->relation == NULL && span->data == NULL)
 		span->data = read_bytes(reader, span_start, span_end);
 	chunk.data = span->data ? span->data + (start - span_start) : read_bytes(reader, start, end);
+	prefetch_next_chunk(reader, column);
 	store_check(reader->store, store_checksum(chunk.data, chunk.size) == ends[column].checksum,
 				"A column's checksum does not match.");
 	return chunk;

@@ -27,7 +27,6 @@ typedef struct Store
 	Relation relation; /* NULL for temporary files */
 } Store;
 
-/* checksum.c */
 extern uint32 store_checksum(const char *data, Size size);
 
 extern Extent store_put(Store *store, const void *data, Size size);
@@ -49,6 +48,9 @@ pg_noreturn extern void store_damaged(const Store *store, const char *what);
 extern Store *pages_open(Relation relation);
 extern uint64 pages_size(Store *store);
 extern void pages_finish(Store *store);
+
+/* Starts to bring a few pages' worth of bytes into the processor's cache. */
+extern void pages_prefetch(Store *store, uint64 address, Size size);
 
 /* memory.c. It lasts as long as the current context. */
 extern Store *memory_open(void);
