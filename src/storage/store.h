@@ -50,7 +50,7 @@ extern uint64 pages_size(Store *store);
 extern void pages_finish(Store *store);
 
 /* Starts to bring a few pages' worth of bytes into the processor's cache. */
-extern void pages_prefetch(Store *store, uint64 address, Size size);
+extern void pages_prefetch(Store *store, uint64 start, Size size);
 
 /* memory.c. It lasts as long as the current context. */
 extern Store *memory_open(void);
